@@ -1,0 +1,76 @@
+//! Why a call ends with no verdict on the job.
+
+use std::fmt;
+
+use crate::environment::Environment;
+use crate::findings::Excerpt;
+use crate::slurm::values::leading_number;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    /// By policy, or past a limit.
+    Rejected,
+    /// A subcommand could not do its work.
+    Failed,
+    Usage,
+    SiteFile,
+    CannotRun,
+    NotFound,
+}
+
+impl Status {
+    pub fn code(self, env: &Environment) -> u8 {
+        match self {
+            Self::Rejected => env
+                .get("SLURM_EXIT_ERROR")
+                .and_then(|value| u8::try_from(leading_number(value)?.0).ok())
+                .filter(|&code| code > 0)
+                .unwrap_or(1),
+            Self::Failed => 1,
+            Self::Usage => 2,
+            Self::SiteFile => 78,
+            Self::CannotRun => 126,
+            Self::NotFound => 127,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Failure {
+    pub status: Status,
+    pub problems: Vec<Problem>,
+}
+
+/// Its texts are ready for a terminal.
+#[derive(Clone, Debug)]
+pub struct Problem {
+    pub message: String,
+    pub excerpt: Option<Excerpt>,
+    pub help: Option<String>,
+}
+
+impl Failure {
+    pub fn new(status: Status, message: impl Into<String>) -> Self {
+        Self {
+            status,
+            problems: vec![Problem { message: message.into(), excerpt: None, help: None }],
+        }
+    }
+
+    pub fn with_help(mut self, help: impl Into<String>) -> Self {
+        if let Some(problem) = self.problems.last_mut() {
+            problem.help = Some(help.into());
+        }
+        self
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let messages: Vec<&str> =
+            self.problems.iter().map(|problem| problem.message.as_str()).collect();
+        formatter.write_str(&messages.join("; "))
+    }
+}
+
+impl std::error::Error for Failure {}

@@ -1,0 +1,51 @@
+//! One line of a file, with a part of it marked.
+
+use std::ops::Range;
+
+use bstr::{BString, ByteSlice};
+
+/// Bytes kept on each side of the mark, and of the mark itself.
+const REACH: usize = 72;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Excerpt {
+    pub file: BString,
+    /// Both counted from 1; the column in characters.
+    pub line: usize,
+    pub column: usize,
+    pub before: BString,
+    pub marked: BString,
+    pub after: BString,
+}
+
+impl Excerpt {
+    /// Marks `span` of `text`, as far as its first line goes. Takes time in proportion to the file.
+    pub fn new(file: &[u8], text: &[u8], span: Range<usize>) -> Self {
+        let (head, tail) = text.split_at_checked(span.start).unwrap_or((text, &[]));
+        let before = head.rsplit_str("\n").next().unwrap_or_default();
+        let rest = tail.lines().next().unwrap_or_default();
+        let (marked, after) = rest.split_at_checked(span.len()).unwrap_or((rest, &[]));
+        Self {
+            file: file.into(),
+            line: head.find_iter("\n").count() + 1,
+            column: before.chars().count() + 1,
+            before: end_of(before),
+            marked: start_of(marked),
+            after: if marked.len() > REACH { BString::default() } else { start_of(after) },
+        }
+    }
+}
+
+fn start_of(text: &[u8]) -> BString {
+    match text.char_indices().find(|&(start, ..)| start >= REACH) {
+        Some((cut, ..)) => [text.get(..cut).unwrap_or_default(), b"..."].concat().into(),
+        None => text.into(),
+    }
+}
+
+fn end_of(text: &[u8]) -> BString {
+    match text.char_indices().rev().find(|&(_, end, _)| end + REACH <= text.len()) {
+        Some((_, cut, _)) => [b"...", text.get(cut..).unwrap_or_default()].concat().into(),
+        None => text.into(),
+    }
+}

@@ -1,0 +1,54 @@
+//! slurmwrap puts a site's defaults and policy in front of Slurm's commands.
+//!
+//! The library exports only its entry point. `docs/ARCHITECTURE.md` has the map.
+
+mod environment;
+mod failure;
+mod findings;
+mod lint;
+mod machine;
+mod name;
+mod policy;
+mod report;
+mod request;
+mod site;
+mod slurm;
+mod system;
+mod text;
+mod toolkit;
+mod wrapper;
+
+use bstr::{BString, ByteSlice};
+
+use name::WrappedName;
+use report::diagnostics::Printer;
+use system::{Process, console};
+use wrapper::CalledAs;
+
+/// Does what the process's name and arguments ask. Returns the exit status, unless it execs.
+pub fn main() -> u8 {
+    let process = Process::current();
+    let mut args = system::arguments();
+    let wrapped = wrapped_name(&args);
+    let program =
+        wrapped.as_ref().map_or_else(|| "slurmwrap".into(), |(name, ..)| name.to_string());
+    let printer = Printer { program, colour: console::err_takes_colour(&process.env) };
+    let outcome = match wrapped {
+        Some((name, called_as, first)) => {
+            wrapper::run(name, args.split_off(first), called_as, &process, &printer)
+        }
+        None => toolkit::run(&args, &process, &printer),
+    };
+    outcome.unwrap_or_else(|failure| {
+        console::err(&printer.failure(&failure));
+        failure.status.code(&process.env)
+    })
+}
+
+/// The wrapped command that is meant, and the index of its first argument.
+fn wrapped_name(args: &[BString]) -> Option<(WrappedName, CalledAs, usize)> {
+    match WrappedName::parse(args.first()?.rsplit_str("/").next()?) {
+        Some(name) => Some((name, CalledAs::Link, 1)),
+        None => Some((WrappedName::parse(args.get(1)?)?, CalledAs::Argument, 2)),
+    }
+}

@@ -1,0 +1,78 @@
+//! What the core may ask about the world. Each question is put only when its answer matters.
+
+use bstr::BString;
+
+use crate::failure::Failure;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FileKind {
+    Missing,
+    Folder,
+    Regular,
+    /// A pipe or a device, which looking into would use up.
+    Stream,
+}
+
+pub trait Machine {
+    /// The script at `path`, or on stdin. `None` if it cannot be opened, or could not be handed on once read.
+    fn script(&self, path: Option<&[u8]>) -> Result<Option<Vec<u8>>, Failure>;
+    fn file_kind(&self, path: &[u8]) -> FileKind;
+    /// Whether the regular file at `path` starts with `#!`.
+    fn has_shebang(&self, path: &[u8]) -> bool;
+    /// Whether a shell would find a program of that name.
+    fn is_program(&self, name: &[u8]) -> bool;
+    fn current_folder(&self) -> Option<BString>;
+    /// The cluster that Slurm's commands reach when they are given none.
+    fn local_cluster(&self) -> Option<BString>;
+    fn host(&self) -> BString;
+    fn user(&self) -> Result<BString, Failure>;
+    fn groups(&self) -> Result<Vec<BString>, Failure>;
+}
+
+/// A made-up machine, on which a site file's tests run: every folder and program exists, and no cluster is local.
+#[derive(Debug, Default)]
+pub struct Imagined {
+    /// Stands for whichever script is asked for.
+    pub script: Option<Vec<u8>>,
+    pub host: BString,
+    pub user: BString,
+    pub groups: Vec<BString>,
+}
+
+impl Machine for Imagined {
+    fn script(&self, _path: Option<&[u8]>) -> Result<Option<Vec<u8>>, Failure> {
+        Ok(self.script.clone())
+    }
+
+    fn file_kind(&self, _path: &[u8]) -> FileKind {
+        FileKind::Folder
+    }
+
+    fn has_shebang(&self, _path: &[u8]) -> bool {
+        false
+    }
+
+    fn is_program(&self, _name: &[u8]) -> bool {
+        true
+    }
+
+    fn current_folder(&self) -> Option<BString> {
+        None
+    }
+
+    fn local_cluster(&self) -> Option<BString> {
+        None
+    }
+
+    fn host(&self) -> BString {
+        self.host.clone()
+    }
+
+    fn user(&self) -> Result<BString, Failure> {
+        Ok(self.user.clone())
+    }
+
+    fn groups(&self) -> Result<Vec<BString>, Failure> {
+        Ok(self.groups.clone())
+    }
+}

@@ -1,0 +1,33 @@
+//! The name under which a wrapped command is called.
+
+use std::fmt;
+
+use bstr::{BString, ByteSlice};
+
+use crate::slurm::command::Command;
+use crate::text::shown;
+
+/// `sbatch.tinygpu`, or plain `sbatch`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct WrappedName {
+    pub command: Command,
+    /// All that follows the first dot.
+    pub suffix: Option<BString>,
+}
+
+impl WrappedName {
+    pub fn parse(name: &[u8]) -> Option<Self> {
+        let (command, suffix) = match name.split_once_str(".") {
+            Some((command, suffix)) => (command, Some(suffix.into())),
+            None => (name, None),
+        };
+        Some(Self { command: Command::named(command)?, suffix })
+    }
+}
+
+impl fmt::Display for WrappedName {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(self.command.name())?;
+        self.suffix.iter().try_for_each(|suffix| write!(formatter, ".{}", shown(suffix)))
+    }
+}

@@ -1,0 +1,161 @@
+//! Chooses the defaults: only where the user is silent, and only those that every component would get alike.
+
+use std::collections::BTreeSet;
+
+use bstr::BString;
+
+use super::conditions::{Holds, holds};
+use super::job::{Context, Job};
+use crate::environment;
+use crate::failure::Failure;
+use crate::request::{Component, Setting};
+use crate::site::{Partition, Preset};
+use crate::slurm::command::Command;
+use crate::slurm::families;
+use crate::text::{listed, shown};
+
+const PROFILE_DEFAULT: &str = "the profile's default";
+
+/// In the order in which they go on the command line.
+pub fn defaults(context: Context<'_>) -> Result<Vec<Setting>, Failure> {
+    let jobs = |added: &[Setting]| -> Vec<Job<'_>> {
+        context.request.components.iter().map(|asked| Job::new(context, asked, added)).collect()
+    };
+    let partitions: Result<Vec<Vec<Setting>>, _> =
+        jobs(&[]).iter().map(|job| partition(job).map(Vec::from_iter)).collect();
+    let mut added = alike(partitions?);
+
+    let offers: Vec<Vec<Setting>> = jobs(&added).iter().map(offered).collect::<Result<_, _>>()?;
+    // GPUs first, as the per-GPU defaults depend on whether the job has any in the end.
+    for gpu_round in [true, false] {
+        let taken = jobs(&added).into_iter().zip(&offers).map(|(job, offers)| {
+            let fits = |offer: &&Setting| {
+                is_of_gpu_family(offer) == gpu_round
+                    && (job.has_gpu() || !families::PER_GPU.contains(&offer.name.as_ref()))
+            };
+            first_of_each_family(offers.iter().filter(fits), &job.options)
+        });
+        added.extend(alike(taken.collect()));
+    }
+    let order = offers.first().map(Vec::as_slice).unwrap_or_default();
+    added.sort_by_key(|setting| order.iter().position(|offer| offer == setting));
+    Ok(added)
+}
+
+/// An added word reaches later components too, by carrying or as the last stretch, so it must suit them all.
+fn alike(per_component: Vec<Vec<Setting>>) -> Vec<Setting> {
+    let mut components = per_component.into_iter();
+    let mut common = components.next().unwrap_or_default();
+    for other in components {
+        common.retain(|setting| {
+            other
+                .iter()
+                .any(|theirs| (&theirs.name, &theirs.value) == (&setting.name, &setting.value))
+        });
+    }
+    common
+}
+
+fn partition(job: &Job<'_>) -> Result<Option<Setting>, Failure> {
+    // A reservation brings its own partition, and Slurm refuses any other.
+    if job.options.get("partition").is_some() || job.options.given("reservation").is_some() {
+        return Ok(None);
+    }
+    let policy = job.context.policy;
+    for rule in &policy.rules {
+        if let Some(preset) = rule.defaults.iter().find(|preset| preset.name == "partition")
+            && holds(rule, job)? == Holds::ForAll
+        {
+            return Ok(Some(setting(preset, format!("rule {}", shown(&rule.id)))));
+        }
+    }
+
+    let types = &job.amounts.gpu_types;
+    let has_types =
+        |partition: &&Partition| types.iter().all(|name| partition.gpus_of_type(name).is_some());
+    let usual = policy
+        .default_partition()
+        .or(policy.marked_partition().map(|partition| partition.name.as_str()));
+    let usual_will_do = usual
+        .unwrap_or_default()
+        .split(',')
+        .any(|name| policy.partition(name.as_bytes()).filter(has_types).is_some());
+    let named = |name: &str, reason: String| Setting::added("partition", Some(name.into()), reason);
+    Ok(
+        match policy
+            .partitions
+            .iter()
+            .find(has_types)
+            .filter(|_| !types.is_empty() && !usual_will_do)
+        {
+            Some(found) => Some(named(&found.name, format!("where {} GPUs are", listed(types)))),
+            None => policy.default_partition().map(|name| named(name, PROFILE_DEFAULT.into())),
+        },
+    )
+}
+
+/// Every default that this component could get, strongest first.
+fn offered(job: &Job<'_>) -> Result<Vec<Setting>, Failure> {
+    let Context { call, request, policy, .. } = job.context;
+    // srun with NONE has no PATH, workflow tools need their environment, and `#PBS -V` asks for it.
+    let takes_export = request.command == Command::Sbatch
+        && call.env.non_empty(environment::WITH).is_none_or(|value| value == "0")
+        && !request.script.as_ref().is_some_and(|script| script.foreign.exports_all);
+    let is_usable = |preset: &&Preset| match preset.name.as_ref() {
+        "partition" => false,
+        "export" | "export-file" => takes_export,
+        name => call.table.exactly(name.as_bytes()).is_some(),
+    };
+
+    let mut offers = Vec::new();
+    for rule in
+        policy.rules.iter().filter(|rule| rule.defaults.iter().any(|preset| is_usable(&preset)))
+    {
+        if holds(rule, job)? == Holds::ForAll {
+            offers.extend(
+                rule.defaults
+                    .iter()
+                    .filter(is_usable)
+                    .map(|preset| setting(preset, format!("rule {}", shown(&rule.id)))),
+            );
+        }
+    }
+    offers.extend(
+        policy
+            .defaults
+            .iter()
+            .filter(is_usable)
+            .map(|preset| setting(preset, PROFILE_DEFAULT.into())),
+    );
+    Ok(offers)
+}
+
+fn first_of_each_family<'s>(
+    offers: impl Iterator<Item = &'s Setting>,
+    options: &'s Component,
+) -> Vec<Setting> {
+    let mut present: BTreeSet<&str> = options.settings().flat_map(members).collect();
+    let is_free = |offer: &&'s Setting| {
+        let own = members(offer);
+        let free = !own
+            .iter()
+            .any(|member| present.iter().any(|other| families::are_rivals(member, other)));
+        if free {
+            present.extend(own);
+        }
+        free
+    };
+    offers.filter(is_free).cloned().collect()
+}
+
+fn members(setting: &Setting) -> Vec<&str> {
+    families::members(&setting.name, setting.text())
+}
+
+fn is_of_gpu_family(setting: &Setting) -> bool {
+    members(setting).iter().any(|member| families::GPU.contains(member))
+}
+
+fn setting(preset: &Preset, reason: String) -> Setting {
+    Setting::added(preset.name.clone(), preset.value.as_deref().map(BString::from), reason)
+}

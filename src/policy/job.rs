@@ -1,0 +1,152 @@
+//! One component as the rules see it: each fact's value.
+
+use bstr::{BString, ByteSlice};
+
+use super::Call;
+use crate::failure::Failure;
+use crate::request::{Amounts, Component, Quantity, Request, Setting};
+use crate::site::{Amount, Fact, Policy, Profile};
+use crate::slurm::options::Kind;
+use crate::slurm::values::{self, UNLIMITED};
+
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub call: &'a Call<'a>,
+    pub request: &'a Request,
+    pub profile: &'a Profile,
+    pub policy: &'a Policy,
+}
+
+pub struct Job<'a> {
+    pub context: Context<'a>,
+    pub options: Component,
+    pub amounts: Amounts,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Value {
+    Unset,
+    /// Set, but to what is not known.
+    Unknown,
+    Number {
+        least: u64,
+        is_exact: bool,
+    },
+    /// Each item stands by itself, as in `-p a,b`.
+    Items(Vec<BString>),
+    /// One of them is always enough: the user's groups, or the host's names.
+    Names(Vec<BString>),
+}
+
+impl From<Quantity> for Value {
+    fn from(quantity: Quantity) -> Self {
+        match quantity {
+            Quantity::Unset => Self::Unset,
+            Quantity::Unknown => Self::Unknown,
+            Quantity::AtLeast(least) => Self::Number { least, is_exact: false },
+            Quantity::Is(least) => Self::Number { least, is_exact: true },
+        }
+    }
+}
+
+impl<'a> Job<'a> {
+    pub fn new(context: Context<'a>, asked: &Component, added: &[Setting]) -> Self {
+        let mut options = asked.clone();
+        added.iter().for_each(|setting| options.set(setting.clone()));
+        Self { context, amounts: Amounts::of(&options), options }
+    }
+
+    pub fn has_gpu(&self) -> bool {
+        self.amounts.gpus != Quantity::Unset
+    }
+
+    /// Where the job may run: what is named, else what Slurm picks. Empty if that is not known.
+    pub fn partitions(&self) -> Vec<&[u8]> {
+        match self.options.value("partition") {
+            Some(list) => items(list).collect(),
+            // A reservation brings its own partition.
+            None if self.options.given("reservation").is_some() => Vec::new(),
+            None => self
+                .context
+                .policy
+                .marked_partition()
+                .map(|partition| partition.name.as_bytes())
+                .into_iter()
+                .collect(),
+        }
+    }
+
+    pub fn value(&self, fact: &Fact) -> Result<Value, Failure> {
+        let Call { name, env, machine, .. } = self.context.call;
+        let one = |text: &[u8]| Value::Items(vec![text.into()]);
+        Ok(match fact {
+            Fact::Option(name, kind) => self
+                .options
+                .given(name)
+                .map_or(Value::Unset, |setting| option_value(setting, *kind)),
+            Fact::Amount(amount) => amount_in(&self.amounts, *amount).into(),
+            Fact::GpuType if self.amounts.gpu_types.is_empty() => Value::Unset,
+            Fact::GpuType => Value::Items(self.amounts.gpu_types.clone()),
+            Fact::Workdir => self.working_folder().map_or(Value::Unknown, |folder| one(&folder)),
+            Fact::Command => one(name.command.name().as_bytes()),
+            Fact::User => one(&machine.user()?),
+            Fact::Group => Value::Names(machine.groups()?),
+            Fact::Host => {
+                let full = machine.host();
+                let short = full.split_str(".").next().unwrap_or_default().into();
+                Value::Names(vec![short, full])
+            }
+            Fact::Variable(name) => env.non_empty(name).map_or(Value::Unset, |value| one(value)),
+        })
+    }
+
+    /// With `.` and `..` worked out, so that `/scratch/../home` does not pass for `/scratch/*`.
+    fn working_folder(&self) -> Option<BString> {
+        let chdir = self.options.value("chdir").unwrap_or_default();
+        let base = if chdir.starts_with(b"/") {
+            BString::default()
+        } else {
+            self.context.call.machine.current_folder()?
+        };
+        let mut parts = Vec::new();
+        for part in base.split_str("/").chain(chdir.split_str("/")) {
+            match part {
+                b"" | b"." => {}
+                b".." => drop(parts.pop()),
+                name => parts.push(name),
+            }
+        }
+        Some([b"/", parts.join(&b"/"[..]).as_slice()].concat().into())
+    }
+}
+
+pub fn amount_in(amounts: &Amounts, amount: Amount) -> Quantity {
+    match amount {
+        Amount::Gpus => amounts.gpus,
+        Amount::Nodes => amounts.nodes,
+        Amount::Cpus => amounts.cpus,
+        Amount::GpusPerNode => amounts.gpus_per_node,
+        Amount::CpusPerNode => amounts.cpus_per_node,
+        Amount::MemPerNode => amounts.mem_per_node,
+        Amount::CpusPerGpu => amounts.cpus_per_gpu,
+        Amount::MemPerGpu => amounts.mem_per_gpu,
+        Amount::ArraySize => amounts.array_size,
+    }
+}
+
+fn option_value(setting: &Setting, kind: Kind) -> Value {
+    match kind {
+        Kind::Flag | Kind::Info | Kind::Text => Value::Items(vec![setting.text().into()]),
+        Kind::List => Value::Items(items(setting.text()).map(BString::from).collect()),
+        _ => match values::quantity(kind, setting.text()) {
+            Some(0) if kind == Kind::Size && setting.name != "tmp" => {
+                Quantity::Is(UNLIMITED).into()
+            }
+            quantity => Quantity::from(quantity).into(),
+        },
+    }
+}
+
+fn items(list: &[u8]) -> impl Iterator<Item = &[u8]> {
+    list.split_str(",").filter(|item| !item.is_empty())
+}

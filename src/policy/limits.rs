@@ -1,0 +1,232 @@
+//! The five built-in checks: a GPU at all, its type, its partition, the count, and the time.
+
+use bstr::ByteSlice;
+
+use super::fixes;
+use super::job::{Context, Job};
+use crate::findings::{Finding, Fix, Id};
+use crate::lint;
+use crate::request::{Origin, Setting};
+use crate::site::{Amount, Partition, PartitionGpus};
+use crate::slurm::values::time;
+use crate::text::{listed, nearest, shown};
+
+pub fn findings(job: &Job<'_>) -> Vec<Finding> {
+    let policy = job.context.policy;
+    let mut findings =
+        Vec::from_iter((policy.requires_gpu() && !job.has_gpu()).then(|| gpu_required(job)));
+
+    // The other checks need the table's word on every partition that the job may run in.
+    let mut names = job.partitions();
+    names.sort_unstable();
+    names.dedup();
+    let partitions: Option<Vec<&Partition>> =
+        names.into_iter().map(|name| policy.partition(name)).collect();
+    if let Some(partitions) = partitions.filter(|partitions| !partitions.is_empty()) {
+        let type_findings = gpu_types(job, &partitions);
+        findings.extend(type_findings.is_empty().then(|| gpu_count(job, &partitions)).flatten());
+        findings.extend(type_findings);
+        findings.extend(time_limit(job, &partitions));
+    }
+    findings
+}
+
+fn gpu_required(job: &Job<'_>) -> Finding {
+    let Context { request, profile, policy, .. } = job.context;
+    let scope = policy.adjustment(Id::GpuRequired).map(|rule| rule.scope()).unwrap_or_default();
+    let message = format!("a job on {} must ask for a GPU{scope}", shown(&profile.name));
+    let finding = Finding::new(Id::GpuRequired, message).fix(fixes::one_gpu(job));
+    let of_gpus = |setting: &&Setting| setting.name == "gres" || setting.name.starts_with("gpus");
+    if let Some(setting) = job.options.settings().find(of_gpus) {
+        return match job.options.overridden(&setting.name).filter(|earlier| earlier.asks_for_gpus())
+        {
+            Some(earlier) => finding
+                .at(request.source(setting))
+                .aside(format!("this replaces the earlier {}", shown(earlier.word()))),
+            None => finding.at(request.source(setting)),
+        };
+    }
+    match request.script.as_ref().and_then(lint::unread_gpu_request) {
+        Some(unread) => finding
+            .at(unread.source)
+            .fix(Fix::InsertDirective(unread.directive))
+            .aside(unread.reason),
+        None => finding,
+    }
+}
+
+fn gpu_types(job: &Job<'_>, partitions: &[&Partition]) -> Vec<Finding> {
+    let policy = job.context.policy;
+    let asked = &job.amounts.gpu_types;
+    let has_all =
+        |partition: &Partition| asked.iter().all(|name| partition.gpus_of_type(name).is_some());
+    if partitions.iter().any(|partition| partition.gpu_types().is_none() || has_all(partition)) {
+        return Vec::new();
+    }
+
+    let exists = |name: &[u8]| {
+        policy.partitions.iter().any(|partition| partition.gpus_of_type(name).is_some())
+    };
+    let unknown: Vec<Finding> = asked
+        .iter()
+        .filter(|name| !exists(name))
+        .take(5)
+        .map(|name| unknown_type(job, name))
+        .collect();
+    if !unknown.is_empty() {
+        return unknown;
+    }
+
+    let homes: Vec<&str> = policy
+        .partitions
+        .iter()
+        .filter(|partition| has_all(partition))
+        .map(|partition| partition.name.as_str())
+        .collect();
+    let kinds = if asked.len() == 1 { listed(asked) } else { format!("mix of {}", listed(asked)) };
+    let message = format!("{} no {kinds} GPUs", subject(partitions));
+    let culprit = job.options.given("partition").or_else(|| naming_type(job, asked.first()?));
+    let finding = Finding::new(Id::GpuTypePartition, message)
+        .at(culprit.map(|setting| job.context.request.source(setting)));
+    vec![match homes.first() {
+        Some(home) => finding
+            .fix(fixes::setting_to(job, "partition", home))
+            .aside(format!("they are in {}", listed(&homes))),
+        None => finding.aside("no partition has all of these types"),
+    }]
+}
+
+fn unknown_type(job: &Job<'_>, name: &[u8]) -> Finding {
+    let Context { request, profile, policy, .. } = job.context;
+    let mut known: Vec<&String> = policy
+        .partitions
+        .iter()
+        .filter_map(Partition::gpu_types)
+        .flat_map(|types| types.keys())
+        .collect();
+    known.sort();
+    known.dedup();
+    let finding = Finding::new(
+        Id::UnknownGpuType,
+        format!("{} has no GPU type \"{}\"", shown(&profile.name), shown(name)),
+    );
+    let Some(setting) = naming_type(job, name) else {
+        return finding;
+    };
+    let finding = finding.at(request.source_marking(setting, name));
+    match nearest(&name.to_str_lossy(), &known) {
+        Some(meant) => finding
+            .fix(fixes::gpu_type(job, setting, name, meant))
+            .aside(format!("types here: {}", listed(&known))),
+        None => finding.fix(fixes::removal(setting)).aside("it has no GPUs at all"),
+    }
+}
+
+fn naming_type<'j>(job: &'j Job<'_>, name: &[u8]) -> Option<&'j Setting> {
+    job.options.settings().find(|setting| setting.gpus().counts.contains_key(&Some(name.into())))
+}
+
+fn gpu_count(job: &Job<'_>, partitions: &[&Partition]) -> Option<Finding> {
+    let asked = &job.amounts.gpu_types;
+    let capacity = |partition: &Partition| match partition.gpus.as_ref()? {
+        PartitionGpus::Untyped(count) => Some(*count),
+        PartitionGpus::Typed(types) if asked.is_empty() => {
+            Some(types.values().copied().max().unwrap_or(0))
+        }
+        PartitionGpus::Typed(_) => Some(
+            asked
+                .iter()
+                .filter_map(|name| partition.gpus_of_type(name))
+                .fold(0, u64::saturating_add),
+        ),
+    };
+    let needed = job.amounts.gpus_per_node.least()?;
+    let most = partitions
+        .iter()
+        .map(|partition| capacity(partition))
+        .collect::<Option<Vec<_>>>()?
+        .into_iter()
+        .max()?;
+    if needed <= most {
+        return None;
+    }
+
+    let roomier: Vec<&str> = job
+        .context
+        .policy
+        .partitions
+        .iter()
+        .filter(|partition| capacity(partition) >= Some(needed))
+        .map(|partition| partition.name.as_str())
+        .collect();
+    let change = fixes::resize(job, Amount::GpusPerNode, fixes::Goal::AtMost(most));
+    let source = change.culprit.map(|setting| job.context.request.source(setting));
+    if most == 0 {
+        let fix = roomier.first().map(|name| fixes::setting_to(job, "partition", name));
+        return Some(
+            Finding::new(Id::GpuCount, format!("{} no GPUs", subject(partitions)))
+                .at(source)
+                .fix(fix),
+        );
+    }
+    let kind = if asked.is_empty() { String::new() } else { listed(asked) + " " };
+    let message = format!(
+        "the job needs {needed} {kind}GPUs on one node, but {} at most {most} per node",
+        subject(partitions)
+    );
+    let finding = Finding::new(Id::GpuCount, message).at(source).fix(change.fix);
+    Some(if roomier.is_empty() {
+        finding
+    } else {
+        finding.aside(format!("or go where they fit: {}", listed(roomier)))
+    })
+}
+
+fn time_limit(job: &Job<'_>, partitions: &[&Partition]) -> Option<Finding> {
+    // With --time-min, Slurm shortens the job to what the partition allows.
+    let setting = job.options.given("time-min").or(job.options.given("time"))?;
+    let minutes = time::minutes(setting.text())?;
+    let limit = partitions
+        .iter()
+        .map(|partition| partition.max_time)
+        .collect::<Option<Vec<_>>>()?
+        .into_iter()
+        .max()?;
+    if minutes <= limit {
+        return None;
+    }
+    let whose = if matches!(setting.origin, Origin::Site(_)) { "the default " } else { "" };
+    let message = format!(
+        "{whose}--{} is {}, but {} a limit of {}",
+        setting.name,
+        time::spell(minutes),
+        subject(partitions),
+        time::spell(limit)
+    );
+    let fix = fixes::setting_to(job, &setting.name, time::spell(limit));
+    let finding =
+        Finding::new(Id::TimeLimit, message).at(job.context.request.source(setting)).fix(fix);
+    let longer: Vec<&str> = job
+        .context
+        .policy
+        .partitions
+        .iter()
+        .filter(|partition| partition.max_time >= Some(minutes))
+        .map(|partition| partition.name.as_str())
+        .collect();
+    Some(if longer.is_empty() {
+        finding
+    } else {
+        finding.aside(format!("or go where it fits: {}", listed(longer)))
+    })
+}
+
+/// "partition a has", or "partitions a, b have".
+fn subject(partitions: &[&Partition]) -> String {
+    let names = listed(partitions.iter().map(|partition| &partition.name));
+    if partitions.len() == 1 {
+        format!("partition {names} has")
+    } else {
+        format!("partitions {names} have")
+    }
+}

@@ -1,0 +1,182 @@
+//! From a call and a site file to a plan: the profile, the route, the defaults and the checks.
+
+mod checks;
+mod choice;
+mod conditions;
+mod fill;
+mod fixes;
+mod job;
+mod limits;
+mod loop_guard;
+mod plan;
+mod role;
+mod route;
+mod rule_checks;
+mod warnings;
+
+pub use plan::Plan;
+pub use role::Role;
+
+use bstr::BString;
+
+use crate::environment::{self, Environment, NO_PROFILE};
+use crate::failure::Failure;
+use crate::machine::Machine;
+use crate::name::WrappedName;
+use crate::request::{CommandLine, Request, Setting};
+use crate::site::{Profile, Site};
+use crate::slurm::command::Command;
+use crate::slurm::options::{OptionSpec, Table};
+use crate::slurm::variables;
+
+/// One use of a wrapped command.
+pub struct Call<'a> {
+    pub name: WrappedName,
+    pub line: CommandLine,
+    pub table: Table<'a>,
+    pub env: &'a Environment,
+    pub machine: &'a dyn Machine,
+}
+
+/// How much of the plan anyone will see. What nobody sees is not worked out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Detail {
+    Verdict,
+    Warnings,
+    /// Also the request of a call that no profile touches.
+    Everything,
+}
+
+impl<'a> Call<'a> {
+    pub fn new(
+        name: WrappedName,
+        args: Vec<BString>,
+        plugins: &'a [OptionSpec],
+        env: &'a Environment,
+        machine: &'a dyn Machine,
+    ) -> Self {
+        let table = Table::of(name.command, plugins);
+        let line = CommandLine::read(name.command, args, env, table, machine);
+        Self { name, line, table, env, machine }
+    }
+
+    fn is_plain(&self) -> bool {
+        self.name.suffix.is_none()
+    }
+
+    fn is_switched_off(&self) -> bool {
+        self.is_plain() && self.env.get(environment::PROFILE).is_some_and(|name| name == NO_PROFILE)
+    }
+
+    /// What must go on working while the site file is missing or broken.
+    fn outlives_the_site_file(&self) -> bool {
+        match Role::of(self) {
+            Role::Printing | Role::Step => true,
+            Role::Query | Role::Attach
+                if self.is_plain() && self.env.non_empty(environment::PROFILE).is_none() =>
+            {
+                true
+            }
+            _ => self.is_switched_off(),
+        }
+    }
+}
+
+pub fn plan(
+    call: &Call<'_>,
+    site: Result<&Site<'_>, &Failure>,
+    detail: Detail,
+) -> Result<Plan, Failure> {
+    let mut plan = Plan::new(call);
+    let site = match site {
+        Ok(site) => site,
+        Err(_) if call.outlives_the_site_file() => return Ok(plan),
+        Err(failure) => return Err(failure.clone()),
+    };
+    match plan.role {
+        Role::Printing => return Ok(plan),
+        Role::Step => {
+            if let Some(profile) = choice::for_step(call, site)? {
+                route::step(call, &profile, &mut plan);
+                plan.profile = Some(profile.name);
+            }
+            return Ok(plan);
+        }
+        Role::Query | Role::Attach | Role::NewJob => {}
+    }
+
+    let so_far = choice::by_name_or_place(call, site)?;
+    let may_follow_a_cluster = || !call.is_switched_off() && choice::has_clusters(site);
+    if so_far.is_none() && detail < Detail::Everything && !may_follow_a_cluster() {
+        return Ok(plan);
+    }
+    let request = Request::read(&call.line, call.env, call.table, call.machine)?;
+    let had_profile = so_far.is_some();
+    let profile = choice::by_users_cluster(call, site, &request, so_far)?;
+    if let Some(profile) = &profile {
+        route::command(call, site, profile, &request, &mut plan)?;
+    }
+
+    if plan.role == Role::NewJob {
+        if had_profile || profile.is_some() {
+            prepare_environment(call, profile.as_ref(), &mut plan);
+        }
+        match &profile {
+            Some(profile) => apply_policy(call, site, profile, &request, detail, &mut plan)?,
+            None if detail == Detail::Everything => {
+                plan.findings.extend(warnings::of(call, &request, &[]))
+            }
+            None => {}
+        }
+        plan.show(request);
+    }
+    plan.profile = profile.map(|profile| profile.name);
+    Ok(plan)
+}
+
+fn prepare_environment(call: &Call<'_>, profile: Option<&Profile>, plan: &mut Plan) {
+    // The variable reaches the job under any --export, where plain names must follow the job.
+    if call.env.non_empty(environment::PROFILE).is_some() {
+        plan.set_variable(
+            call.env,
+            environment::PROFILE,
+            profile.map_or(NO_PROFILE, |profile| &profile.name),
+        );
+    }
+    if call.name.command == Command::Sbatch && call.env.is_inside_job() {
+        // They too reach the new job, whose srun would die of them.
+        call.env
+            .names()
+            .filter(|name| variables::sizes_a_job(name))
+            .for_each(|name| plan.unset_variable(call.env, name));
+    }
+}
+
+fn apply_policy(
+    call: &Call<'_>,
+    site: &Site<'_>,
+    profile: &Profile,
+    request: &Request,
+    detail: Detail,
+    plan: &mut Plan,
+) -> Result<(), Failure> {
+    let policy = site.policy(profile)?;
+    let context = job::Context { call, request, profile, policy: &policy };
+    let defaults = if request.is_whole { fill::defaults(context)? } else { Vec::new() };
+    checks::run(context, &defaults, detail, &mut plan.findings)?;
+
+    // Otherwise every srun in the job would take NONE for its own --export, and lose PATH.
+    let exports = request.components.iter().filter_map(|component| component.get("export"));
+    let exports_nothing = |setting: &Setting| {
+        setting.name == "export" && setting.text().eq_ignore_ascii_case(b"NONE")
+    };
+    if call.name.command == Command::Sbatch
+        && call.env.get(variables::EXPORT_ENV).is_none()
+        && exports.chain(&defaults).any(exports_nothing)
+    {
+        plan.set_variable(call.env, variables::EXPORT_ENV, "ALL");
+    }
+    plan.added.extend(defaults);
+    plan.help = policy.help;
+    Ok(())
+}

@@ -1,0 +1,67 @@
+//! What a call comes to. A real run executes the very plan that a dry run prints.
+
+use bstr::BString;
+
+use super::{Call, Role};
+use crate::environment::{Changes, Environment};
+use crate::findings::Finding;
+use crate::request::{Component, Origin, Request, Setting};
+
+#[derive(Debug)]
+pub struct Plan {
+    pub role: Role,
+    pub profile: Option<String>,
+    /// These start every stretch of the command line.
+    pub added: Vec<Setting>,
+    /// Only real changes.
+    pub env: Changes,
+    pub findings: Vec<Finding>,
+    /// The site's pointer to its documentation.
+    pub help: Option<String>,
+    /// A new job as Slurm will read it, with what was added.
+    pub components: Vec<Component>,
+    pub script_name: Option<BString>,
+}
+
+impl Plan {
+    pub(super) fn new(call: &Call<'_>) -> Self {
+        let (profile, added, env, findings, help, components, script_name) = Default::default();
+        Self { role: Role::of(call), profile, added, env, findings, help, components, script_name }
+    }
+
+    pub fn is_rejected(&self) -> bool {
+        self.findings.iter().any(Finding::is_error)
+    }
+
+    pub fn added_words(&self) -> Vec<BString> {
+        self.added.iter().map(Setting::word).collect()
+    }
+
+    pub fn set_variable(&mut self, env: &Environment, name: &str, value: impl AsRef<[u8]>) {
+        if env.get(name).is_none_or(|current| current != value.as_ref()) {
+            self.env.insert(name.into(), Some(value.as_ref().into()));
+        }
+    }
+
+    pub(super) fn unset_variable(&mut self, env: &Environment, name: impl AsRef<[u8]>) {
+        if env.get(&name).is_some() {
+            self.env.insert(name.as_ref().into(), None);
+        }
+    }
+
+    pub(super) fn show(&mut self, request: Request) {
+        self.components = request.components;
+        self.script_name = request.script.map(|script| script.name);
+        for component in &mut self.components {
+            for setting in &self.added {
+                // Ours come first on the command line, so the user's win there.
+                if !component
+                    .get(&setting.name)
+                    .is_some_and(|theirs| matches!(theirs.origin, Origin::CommandLine(_)))
+                {
+                    component.set(setting.clone());
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,277 @@
+//! The checks of the site's own rules: require, forbid, allow, min, max and deny.
+
+use bstr::ByteSlice;
+
+use super::conditions::{Holds, Truth, holds, matches_any, within};
+use super::fixes::{self, Goal};
+use super::job::{Context, Job, Value};
+use crate::failure::Failure;
+use crate::findings::{Finding, Fix, Severity, Source};
+use crate::request::{Component, Setting};
+use crate::site::{Amount, Fact, Pattern, Rule, Unit};
+use crate::slurm::options::{Argument, Kind};
+use crate::text::{listed, nearest, shown};
+
+/// `job` is the finished request, and `asked` the user's own.
+pub fn findings(job: &Job<'_>, asked: &Component) -> Result<Vec<Finding>, Failure> {
+    let mut rules = Vec::new();
+    for rule in job.context.policy.rules.iter().filter(|rule| rule.has_checks()) {
+        if holds(rule, job)? != Holds::Never {
+            rules.push(rule);
+        }
+    }
+    let mut findings = Vec::new();
+    for rule in &rules {
+        let check = Check { rule, job, peers: &rules };
+        findings.extend(rule.deny.then(|| check.denial()));
+        for fact in &rule.require {
+            findings.extend(check.require(fact)?);
+        }
+        if !rule.forbid.is_empty() {
+            let own = Job::new(job.context, asked, &[]);
+            for fact in &rule.forbid {
+                findings.extend(Check { job: &own, ..check }.forbid(fact)?);
+            }
+        }
+        for (fact, patterns) in &rule.allow {
+            findings.extend(check.allow(fact, patterns)?);
+        }
+        let bounds = rule.min.iter().map(|(fact, min)| (fact, Goal::AtLeast(*min)));
+        for (fact, goal) in
+            bounds.chain(rule.max.iter().map(|(fact, max)| (fact, Goal::AtMost(*max))))
+        {
+            findings.extend(check.bound(fact, goal)?);
+        }
+    }
+    Ok(findings)
+}
+
+#[derive(Clone, Copy)]
+struct Check<'a> {
+    rule: &'a Rule,
+    job: &'a Job<'a>,
+    /// All the rules that apply, whose limits a suggested value should keep too.
+    peers: &'a [&'a Rule],
+}
+
+impl<'a> Check<'a> {
+    fn finding(self, statement: String, fact: Option<&Fact>) -> Finding {
+        let severity = self.rule.severity.unwrap_or(Severity::Error);
+        let finding =
+            Finding::named(self.rule.id.clone().into(), severity, statement + &self.rule.scope());
+        Finding { advice: self.rule.message.clone(), ..finding }
+            .at(fact.and_then(|fact| self.source(fact)))
+    }
+
+    fn setting(self, fact: &Fact) -> Option<&'a Setting> {
+        let options = &self.job.options;
+        match fact {
+            Fact::Option(name, _) => options.given(name),
+            Fact::Amount(amount) => fixes::levers(self.job, *amount).first().copied(),
+            Fact::GpuType => {
+                options.settings().find(|setting| setting.gpus().counts.keys().any(Option::is_some))
+            }
+            Fact::Workdir => options.given("chdir"),
+            _ => None,
+        }
+    }
+
+    fn source(self, fact: &Fact) -> Option<Source> {
+        let Context { call, request, .. } = self.job.context;
+        match fact {
+            Fact::Variable(name) => Some(Source::Variable {
+                name: name.as_str().into(),
+                value: call.env.non_empty(name)?.clone(),
+            }),
+            _ => self.setting(fact).map(|setting| request.source(setting)),
+        }
+    }
+
+    fn denial(self) -> Finding {
+        let statement = match self.rule.severity {
+            Some(Severity::Warning) => "take care".into(),
+            _ => format!("not allowed on {}", shown(&self.job.context.profile.name)),
+        };
+        self.finding(
+            statement,
+            self.rule.when.iter().map(|(fact, _)| fact).find(|fact| self.source(fact).is_some()),
+        )
+    }
+
+    fn require(self, fact: &Fact) -> Result<Option<Finding>, Failure> {
+        if self.job.value(fact)? != Value::Unset {
+            return Ok(None);
+        }
+        let fix = match fact {
+            Fact::Option(name, kind) => {
+                match self.job.context.call.table.exactly(name.as_bytes()) {
+                    // The command has no such option, so nobody could comply.
+                    None => return Ok(None),
+                    Some(spec) if spec.argument == Argument::Required => {
+                        Some(fixes::setting_to(self.job, name, self.sample(fact, *kind)))
+                    }
+                    Some(_) => Some(Fix::Add(format!("--{name}").into())),
+                }
+            }
+            Fact::Amount(Amount::Gpus | Amount::GpusPerNode | Amount::CpusPerGpu) => {
+                Some(fixes::one_gpu(self.job))
+            }
+            Fact::Amount(Amount::MemPerNode) => {
+                Some(fixes::setting_to(self.job, "mem", self.sample(fact, Kind::Size)))
+            }
+            _ => None,
+        };
+        Ok(Some(self.finding(format!("{} is required", fact.as_demand()), None).fix(fix)))
+    }
+
+    /// A value to start from, within what the rules allow.
+    fn sample(self, fact: &Fact, kind: Kind) -> String {
+        let allowed =
+            self.peers.iter().flat_map(|rule| &rule.allow).find(|(allowed, _)| allowed == fact);
+        if let Some(pattern) = allowed.and_then(|(_, patterns)| patterns.first()) {
+            return instance(fact, pattern);
+        }
+        let Some(unit) = Unit::of(kind) else {
+            return "NAME".into();
+        };
+        let bounds = |pick: fn(&Rule) -> &Vec<(Fact, u64)>| {
+            self.peers
+                .iter()
+                .flat_map(move |rule| pick(rule))
+                .filter(|(bounded, _)| bounded == fact)
+                .map(|(_, bound)| *bound)
+        };
+        let usual = match unit {
+            Unit::Time => 60,
+            Unit::Size => 1024,
+            Unit::Count => 1,
+        };
+        unit.spell(
+            bounds(|rule| &rule.max).fold(bounds(|rule| &rule.min).fold(usual, u64::max), u64::min),
+        )
+    }
+
+    fn forbid(self, fact: &Fact) -> Result<Option<Finding>, Failure> {
+        let fix = match fact {
+            Fact::Variable(name) => Some(Fix::Unset(name.as_str().into())),
+            _ => self.setting(fact).and_then(fixes::removal),
+        };
+        let is_set = self.job.value(fact)? != Value::Unset;
+        Ok(is_set.then(|| {
+            self.finding(format!("{} is not allowed", fact.as_demand()), Some(fact)).fix(fix)
+        }))
+    }
+
+    fn allow(self, fact: &Fact, patterns: &[Pattern]) -> Result<Option<Finding>, Failure> {
+        let value = self.job.value(fact)?;
+        let is_refused = |value: &Value| matches_any(patterns, value) == Truth::No;
+        let (found, fix) = match &value {
+            Value::Number { least, .. } if is_refused(&value) => {
+                let distance = |pattern: &&Pattern| {
+                    if let Pattern::Number(number) = pattern {
+                        number.abs_diff(*least)
+                    } else {
+                        u64::MAX
+                    }
+                };
+                let fix = patterns.iter().min_by_key(distance).and_then(|pattern| match *pattern {
+                    Pattern::Number(number) => {
+                        self.reach(
+                            fact,
+                            if number < *least {
+                                Goal::AtMost(number)
+                            } else {
+                                Goal::AtLeast(number)
+                            },
+                        )
+                        .1
+                    }
+                    Pattern::Text(_) => None,
+                });
+                (fact.spell(*least), fix)
+            }
+            Value::Names(names) if is_refused(&value) => (listed(names), None),
+            Value::Items(items) => {
+                let (refused, kept): (Vec<_>, Vec<_>) =
+                    items.iter().partition(|item| is_refused(&Value::Items(vec![(*item).clone()])));
+                let Some(first) = refused.first() else {
+                    return Ok(None);
+                };
+                let meant = nearest(
+                    &first.to_str_lossy(),
+                    patterns.iter().map(|pattern| instance(fact, pattern)),
+                )
+                .unwrap_or_default();
+                let fix = match fact {
+                    Fact::Option(name, _) if !kept.is_empty() => {
+                        Some(fixes::setting_to(self.job, name, bstr::join(",", kept)))
+                    }
+                    Fact::Option(name, _) => Some(fixes::setting_to(self.job, name, meant)),
+                    Fact::GpuType => self
+                        .setting(fact)
+                        .map(|setting| fixes::gpu_type(self.job, setting, first, &meant)),
+                    Fact::Workdir => Some(fixes::setting_to(self.job, "chdir", meant)),
+                    _ => None,
+                };
+                (format!("\"{}\"", listed(refused)), fix)
+            }
+            _ => return Ok(None),
+        };
+        Ok(Some(
+            self.finding(
+                format!("{fact} is {found}, but must be {}", fact.alternatives(patterns)),
+                Some(fact),
+            )
+            .fix(fix),
+        ))
+    }
+
+    fn bound(self, fact: &Fact, goal: Goal) -> Result<Option<Finding>, Failure> {
+        let value = self.job.value(fact)?;
+        let (truth, side, limit) = match goal {
+            Goal::AtLeast(min) => (within(&value, min, None), "below the minimum", min),
+            Goal::AtMost(max) => (within(&value, 0, Some(max)), "above the limit", max),
+        };
+        let (Truth::No, Value::Number { least, is_exact }) = (truth, value) else {
+            return Ok(None);
+        };
+        let (culprit, fix) = self.reach(fact, goal);
+        let hedge = if is_exact { "" } else { "at least " };
+        let statement =
+            format!("{fact} is {hedge}{}, {side} of {}", fact.spell(least), fact.spell(limit));
+        Ok(Some(
+            self.finding(statement, None)
+                .at(culprit.map(|setting| self.job.context.request.source(setting)))
+                .fix(fix),
+        ))
+    }
+
+    /// The option to blame for a quantity, and the change that brings it within the goal.
+    fn reach(self, fact: &Fact, goal: Goal) -> (Option<&'a Setting>, Option<Fix>) {
+        let (Goal::AtMost(limit) | Goal::AtLeast(limit)) = goal;
+        match (fact, self.setting(fact)) {
+            (
+                Fact::Option(..)
+                | Fact::Amount(Amount::Gpus | Amount::GpusPerNode | Amount::ArraySize),
+                Some(setting),
+            ) if limit == 0 => (Some(setting), fixes::removal(setting)),
+            (Fact::Amount(amount), _) => {
+                let change = fixes::resize(self.job, *amount, goal);
+                (change.culprit, change.fix)
+            }
+            (_, setting) => (
+                setting,
+                setting
+                    .map(|setting| fixes::setting_to(self.job, &setting.name, fact.spell(limit))),
+            ),
+        }
+    }
+}
+
+/// Something that the pattern matches.
+fn instance(fact: &Fact, pattern: &Pattern) -> String {
+    match pattern {
+        Pattern::Text(text) => text.replace('*', "NAME").replace('?', "X"),
+        Pattern::Number(number) => fact.spell(*number),
+    }
+}

@@ -1,0 +1,87 @@
+//! Warnings about a job that will run, but not as its user expects.
+
+use bstr::ByteSlice;
+
+use super::Call;
+use crate::findings::{Finding, Fix, Id, Source};
+use crate::request::{Request, Setting, is_dry_run};
+use crate::slurm::words;
+use crate::text::shown;
+
+pub fn of(call: &Call<'_>, request: &Request, defaults: &[Setting]) -> Vec<Finding> {
+    [environment_dropped(call, request, defaults), job_id_suffix(request), dry_run_ignored(call)]
+        .into_iter()
+        .flatten()
+        .collect()
+}
+
+fn environment_dropped(
+    call: &Call<'_>,
+    request: &Request,
+    defaults: &[Setting],
+) -> Option<Finding> {
+    defaults
+        .iter()
+        .find(|setting| setting.name == "export" && setting.text().eq_ignore_ascii_case(b"NONE"))?;
+    let active = |name: &'static str| {
+        Some((name, call.env.non_empty(name).filter(|value| *value != "base")?))
+    };
+    let (variable, value) = active("VIRTUAL_ENV").or_else(|| active("CONDA_DEFAULT_ENV"))?;
+
+    let body = request
+        .script
+        .as_ref()
+        .map(|script| script.text.as_slice())
+        .or(call.line.last("wrap").map(Setting::text))?;
+    let as_folder = [value, &b"/bin"[..]].concat();
+    let signs: [&[u8]; 5] = [b"activate", b"conda run", b"mamba run", b"uv run", &as_folder];
+    let uses_it = words::lines(body)
+        .any(|line| line.is_command() && signs.iter().any(|sign| line.text.contains_str(sign)));
+    let message = format!(
+        "the job will not have your Python environment \"{}\", as the site adds --export=NONE",
+        shown(value)
+    );
+    let finding = Finding::new(Id::EnvironmentDropped, message)
+        .at(Source::Variable { name: variable.into(), value: value.clone() });
+    (!uses_it).then(|| {
+        finding
+            .fix(Fix::Add("--export=ALL".into()))
+            .aside("or activate the environment in the script")
+    })
+}
+
+/// `--parsable` under `--clusters` prints `5;tinygpu`, which `--dependency` refuses.
+fn job_id_suffix(request: &Request) -> Option<Finding> {
+    let setting = request.components.iter().find_map(|component| {
+        component.given("dependency").filter(|setting| setting.text().contains(&b';'))
+    })?;
+    let pieces = setting.text().split_inclusive(|byte| b":,?+".contains(byte)).map(|piece| {
+        match piece.split_once_str(";") {
+            Some((id, [.., end @ (b':' | b',' | b'?' | b'+')])) => [id, &[*end]].concat(),
+            Some((id, _)) => id.to_vec(),
+            None => piece.to_vec(),
+        }
+    });
+    let finding =
+        Finding::new(Id::JobIdSuffix, "Slurm refuses a job id with \";cluster\" in a dependency")
+            .at(request.source(setting));
+    Some(
+        finding
+            .fix(Fix::Use(setting.with_value(bstr::concat(pieces)).word()))
+            .aside("in a shell script, ${id%%;*} cuts it off"),
+    )
+}
+
+fn dry_run_ignored(call: &Call<'_>) -> Option<Finding> {
+    let word = call.line.script_arguments().iter().find(|word| is_dry_run(word))?;
+    let script = call.line.plain_words().next()?;
+    let finding = Finding::new(
+        Id::DryRunIgnored,
+        "after the script's name, --dry-run is an argument of the script, and stops nothing",
+    );
+    Some(
+        finding
+            .at(Source::Arguments(vec![script.clone(), word.clone()]))
+            .fix(Fix::MoveBefore { word: word.clone(), other: script.clone() }),
+    )
+}

@@ -1,0 +1,143 @@
+//! Findings and failures as a compiler would print them.
+
+use anstyle::{AnsiColor, Style};
+use bstr::ByteSlice;
+use unicode_width::UnicodeWidthStr;
+
+use super::shell;
+use crate::failure::{Failure, Problem};
+use crate::findings::{Excerpt, Finding, Fix, Severity, Source};
+use crate::policy::{Plan, Role};
+use crate::text::{escaped, shown};
+
+/// A fix that is longer than this is no longer something to type.
+const LONGEST_FIX: usize = 400;
+
+pub struct Printer {
+    /// Starts each message.
+    pub program: String,
+    pub colour: bool,
+}
+
+impl Printer {
+    /// Every finding, and under a rejection the verdict.
+    pub fn plan(&self, plan: &Plan) -> String {
+        let mut out: String = plan.findings.iter().map(|finding| self.finding(finding)).collect();
+        if plan.is_rejected() {
+            let verdict =
+                if plan.role == Role::NewJob { "job not submitted" } else { "step not started" };
+            out += &format!("{}: {verdict}\n", self.program);
+            out.extend(
+                plan.help.iter().map(|help| format!("{}: see {}\n", self.program, escaped(help))),
+            );
+        }
+        out
+    }
+
+    pub fn finding(&self, finding: &Finding) -> String {
+        let label = format!("{}[{}]", finding.severity.name(), finding.id);
+        let mut block = Block::new(self, finding.severity, &label, &finding.message);
+        match &finding.source {
+            Some(Source::File(excerpt)) => block.excerpt(excerpt),
+            Some(Source::Arguments(words)) => {
+                block.arrow(&format!("command line: {}", shown(shell::join(words))))
+            }
+            Some(Source::Variable { name, value }) => {
+                block.arrow(&format!("environment: {}={}", shown(name), shown(value)))
+            }
+            Some(Source::Site { word, reason }) => {
+                block.arrow(&format!("added by the site ({reason}): {}", shown(word)))
+            }
+            None => {}
+        }
+        match (finding.fix.as_ref().and_then(fix_text), &finding.aside) {
+            (Some(fix), Some(aside)) => block.note("help", &format!("{fix} ({aside})")),
+            (Some(fix), None) => block.note("help", &fix),
+            (None, Some(aside)) => block.note("note", aside),
+            (None, None) => {}
+        }
+        for line in finding.advice.iter().flat_map(|advice| advice.trim().lines()) {
+            block.note("note", &escaped(line));
+        }
+        block.out
+    }
+
+    pub fn failure(&self, failure: &Failure) -> String {
+        failure.problems.iter().map(|problem| self.problem(Severity::Error, problem)).collect()
+    }
+
+    pub fn problem(&self, severity: Severity, problem: &Problem) -> String {
+        let mut block = Block::new(self, severity, severity.name(), &problem.message);
+        problem.excerpt.iter().for_each(|excerpt| block.excerpt(excerpt));
+        problem.help.iter().for_each(|help| block.note("help", help));
+        block.out
+    }
+
+    fn paint(&self, style: Style, text: &str) -> String {
+        if self.colour { format!("{style}{text}{style:#}") } else { text.into() }
+    }
+}
+
+/// The fix as an instruction. Its options are quoted for a shell.
+pub fn fix_text(fix: &Fix) -> Option<String> {
+    let text = match fix {
+        Fix::Use(word) => format!("use {}", shell::quote(word)),
+        Fix::Add(word) => format!("add {}", shell::quote(word)),
+        Fix::Remove(option) => format!("remove {}", shell::quote(option)),
+        Fix::Unset(variable) => format!("unset {}", shell::quote(variable)),
+        Fix::InsertDirective(line) => format!("insert as line 2: {}", escaped(line)),
+        Fix::Call(command) => format!("call {}", shell::quote(command)),
+        Fix::MoveBefore { word, other } => {
+            format!("move {} before {}", shell::quote(word), shell::quote(other))
+        }
+    };
+    Some(text).filter(|text| text.len() <= LONGEST_FIX)
+}
+
+struct Block<'p> {
+    printer: &'p Printer,
+    accent: Style,
+    /// As wide as the line number.
+    gutter: String,
+    out: String,
+}
+
+impl<'p> Block<'p> {
+    fn new(printer: &'p Printer, severity: Severity, label: &str, message: &str) -> Self {
+        let colour = if severity == Severity::Error { AnsiColor::Red } else { AnsiColor::Yellow };
+        let accent = colour.on_default().bold();
+        let out = format!(
+            "{}: {}: {}\n",
+            printer.program,
+            printer.paint(accent, label),
+            printer.paint(Style::new().bold(), message)
+        );
+        Self { printer, accent, gutter: " ".into(), out }
+    }
+
+    fn row(&mut self, margin: &str, text: &str) {
+        let margin = self.printer.paint(AnsiColor::Blue.on_default().bold(), margin);
+        self.out += format!("{margin} {text}").trim_end();
+        self.out.push('\n');
+    }
+
+    fn arrow(&mut self, place: &str) {
+        self.row(&format!("{}-->", self.gutter), place);
+    }
+
+    fn excerpt(&mut self, excerpt: &Excerpt) {
+        let [before, marked, after] = [&excerpt.before, &excerpt.marked, &excerpt.after]
+            .map(|part| escaped(part.replace("\t", "    ")));
+        self.gutter = " ".repeat(excerpt.line.to_string().len());
+        self.arrow(&format!("{}:{}:{}", escaped(&excerpt.file), excerpt.line, excerpt.column));
+        let bar = format!("{} |", self.gutter);
+        self.row(&bar, "");
+        self.row(&format!("{} |", excerpt.line), &format!("{before}{marked}{after}"));
+        let carets = self.printer.paint(self.accent, &"^".repeat(marked.width().max(1)));
+        self.row(&bar, &(" ".repeat(before.width()) + &carets));
+    }
+
+    fn note(&mut self, kind: &str, text: &str) {
+        self.row(&format!("{} =", self.gutter), &format!("{kind}: {text}"));
+    }
+}

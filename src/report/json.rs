@@ -1,0 +1,136 @@
+//! The JSON of `--dry-run=json` and `lint --json`. Its fields are public interface.
+
+use std::collections::BTreeMap;
+
+use bstr::{BString, ByteSlice};
+use serde::Serialize;
+use serde_json::Value;
+
+use super::diagnostics::fix_text;
+use crate::findings::{Finding, Source};
+use crate::policy::Plan;
+use crate::request::{Amounts, Component, Origin, Quantity, Setting};
+use crate::slurm::command::Command;
+use crate::slurm::values::{UNLIMITED, time};
+use crate::text::is_unprintable;
+
+const VERSION: u8 = 1;
+
+#[derive(Serialize)]
+struct DryRun<'a> {
+    version: u8,
+    command: &'static str,
+    profile: Option<&'a str>,
+    verdict: &'static str,
+    argv: Option<Vec<String>>,
+    added: Vec<String>,
+    env: BTreeMap<String, Option<String>>,
+    components: Vec<JsonComponent<'a>>,
+    findings: Vec<JsonFinding<'a>>,
+}
+
+#[derive(Serialize)]
+struct JsonComponent<'a> {
+    options: BTreeMap<&'a str, JsonOption>,
+    gpus: Option<u64>,
+    minutes: Option<i64>,
+}
+
+#[derive(Serialize)]
+struct JsonOption {
+    value: Value,
+    origin: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    line: Option<usize>,
+}
+
+#[derive(Serialize)]
+struct JsonFinding<'a> {
+    id: &'a str,
+    severity: &'static str,
+    message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    file: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    line: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fix: Option<String>,
+}
+
+pub fn dry_run(command: Command, plan: &Plan, argv: &[BString]) -> String {
+    let texts = |words: &[BString]| words.iter().map(text).collect();
+    document(&DryRun {
+        version: VERSION,
+        command: command.name(),
+        profile: plan.profile.as_deref(),
+        verdict: if plan.is_rejected() { "reject" } else { "run" },
+        argv: (!plan.is_rejected()).then(|| texts(argv)),
+        added: texts(&plan.added_words()),
+        env: plan.env.iter().map(|(name, value)| (text(name), value.as_ref().map(text))).collect(),
+        components: plan.components.iter().map(component).collect(),
+        findings: plan.findings.iter().map(finding).collect(),
+    })
+}
+
+fn component(component: &Component) -> JsonComponent<'_> {
+    let gpus = Amounts::of(component).gpus;
+    let minutes = component.value("time").and_then(time::minutes);
+    JsonComponent {
+        options: component
+            .settings()
+            .map(|setting| (setting.name.as_ref(), option(setting)))
+            .collect(),
+        gpus: if gpus == Quantity::Unset { Some(0) } else { gpus.least() },
+        minutes: minutes.and_then(|minutes| {
+            if minutes == UNLIMITED { Some(-1) } else { minutes.try_into().ok() }
+        }),
+    }
+}
+
+fn option(setting: &Setting) -> JsonOption {
+    let (origin, line) = match &setting.origin {
+        Origin::CommandLine(_) => ("command-line", None),
+        Origin::Environment(_) => ("environment", None),
+        Origin::Script(place) => ("script", Some(place.line)),
+        Origin::Site(_) => ("site", None),
+    };
+    JsonOption {
+        value: setting.value.as_ref().map_or(Value::Bool(true), |value| text(value).into()),
+        origin,
+        line,
+    }
+}
+
+fn finding(finding: &Finding) -> JsonFinding<'_> {
+    let excerpt = match &finding.source {
+        Some(Source::File(excerpt)) => Some(excerpt),
+        _ => None,
+    };
+    JsonFinding {
+        id: &finding.id,
+        severity: finding.severity.name(),
+        message: finding.advice.iter().fold(finding.message.clone(), |message, advice| {
+            format!("{message}. {}", advice.trim())
+        }),
+        file: excerpt.map(|excerpt| text(&excerpt.file)),
+        line: excerpt.map(|excerpt| excerpt.line),
+        fix: finding.fix.as_ref().and_then(fix_text),
+    }
+}
+
+fn text(bytes: &BString) -> String {
+    bytes.to_str_lossy().into_owned()
+}
+
+/// serde_json escapes only ASCII controls, and a terminal obeys others too.
+fn document(value: &impl Serialize) -> String {
+    let mut out = String::new();
+    for character in serde_json::to_string_pretty(value).unwrap_or_default().chars() {
+        if character != '\n' && is_unprintable(character) {
+            out += &format!("\\u{:04x}", u32::from(character));
+        } else {
+            out.push(character);
+        }
+    }
+    out + "\n"
+}

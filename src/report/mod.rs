@@ -1,0 +1,6 @@
+//! Plans and findings as text, JSON and shell lines. Decides nothing.
+
+pub mod diagnostics;
+pub mod dry_run;
+pub mod json;
+pub mod shell;

@@ -1,0 +1,206 @@
+//! A wrapped command's arguments: its options, where they end, and the `:` between components.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use bstr::BString;
+
+use super::component::{Origin, Setting};
+use super::script;
+use crate::environment::Environment;
+use crate::machine::Machine;
+use crate::slurm::command::Command;
+use crate::slurm::getopt::{Getopt, Misuse, Token};
+use crate::slurm::options::{Kind, OptionSpec, Table};
+
+#[derive(Debug)]
+pub struct CommandLine {
+    pub command: Command,
+    /// As typed. The indices below point into these.
+    pub args: Vec<BString>,
+    /// The options of each component. At least one.
+    pub stretches: Vec<Stretch>,
+    /// sbatch's script, or a query's plain words.
+    pub operands: Vec<usize>,
+    /// Our own `--dry-run`, which Slurm must not see.
+    pub dry_runs: Vec<usize>,
+    pub misuses: Vec<(Misuse, usize)>,
+    /// It has `--help` or the like, so Slurm will print something and do nothing.
+    pub only_prints: bool,
+}
+
+#[derive(Debug)]
+pub struct Stretch {
+    pub start: usize,
+    pub settings: Vec<Rc<Setting>>,
+}
+
+impl CommandLine {
+    pub fn read(
+        command: Command,
+        args: Vec<BString>,
+        env: &Environment,
+        table: Table<'_>,
+        machine: &dyn Machine,
+    ) -> Self {
+        let permutes = command.permutes() && env.get("POSIXLY_CORRECT").is_none();
+        let mut line = Self::empty(command, args);
+        let mut start = Some(0);
+        while let Some(from) = start {
+            let end = line.read_stretch(from, permutes, env, table, machine);
+            start = end.and_then(|end| line.separator(end)).map(|colon| colon + 1);
+        }
+        if command == Command::Sbatch && line.args.iter().any(|word| word == ":") {
+            line.operands = line.script_without_colons(env, table, machine).into_iter().collect();
+        }
+        line
+    }
+
+    fn empty(command: Command, args: Vec<BString>) -> Self {
+        let (stretches, operands, dry_runs, misuses) = Default::default();
+        Self { command, args, stretches, operands, dry_runs, misuses, only_prints: false }
+    }
+
+    /// Returns the index of the plain word that ends the stretch.
+    fn read_stretch(
+        &mut self,
+        start: usize,
+        permutes: bool,
+        env: &Environment,
+        table: Table<'_>,
+        machine: &dyn Machine,
+    ) -> Option<usize> {
+        let mut stretch = Stretch { start, settings: Vec::new() };
+        let mut typed: (Range<usize>, Rc<[BString]>) = (0..0, Rc::new([]));
+        let mut end = None;
+        let mut getopt = Getopt::new(table, &self.args, start);
+        while let Some(token) = getopt.next() {
+            match token {
+                Token::Option { spec, value, words } => {
+                    self.only_prints |= only_prints(self.command, spec, value);
+                    if typed.0 != words {
+                        typed = (words.clone(), self.args.get(words).unwrap_or_default().into());
+                    }
+                    let origin = Origin::CommandLine(typed.1.clone());
+                    stretch.settings.push(Rc::new(Setting {
+                        name: spec.name(),
+                        value: value.map(BString::from),
+                        origin,
+                    }));
+                }
+                Token::Misuse { word, .. }
+                    if self.args.get(word).is_some_and(|word| is_dry_run(word)) =>
+                {
+                    self.dry_runs.push(word)
+                }
+                Token::Misuse { misuse, word } => {
+                    getopt.skip_guessed_value(&misuse, |next| match self.command {
+                        _ if next == b":" => true,
+                        Command::Sbatch => {
+                            script::looks_like_one(next, &stretch.settings, env, machine)
+                        }
+                        Command::Srun | Command::Salloc => machine.is_program(next),
+                        _ => true,
+                    });
+                    self.misuses.push((misuse, word));
+                }
+                Token::Operand { word } => {
+                    self.operands.push(word);
+                    if !permutes {
+                        end = Some(word);
+                        break;
+                    }
+                }
+            }
+        }
+        self.stretches.push(stretch);
+        end
+    }
+
+    /// The `:` that starts the next component. srun finds one even among its program's arguments.
+    fn separator(&self, end_of_options: usize) -> Option<usize> {
+        let reach = match self.command {
+            Command::Srun => usize::MAX,
+            Command::Sbatch | Command::Salloc => 1,
+            _ => 0,
+        };
+        let offset =
+            self.args.get(end_of_options..)?.iter().take(reach).position(|word| word == ":")?;
+        Some(end_of_options + offset)
+    }
+
+    /// sbatch deletes every `:` before it looks for the script, even one that is an option's value.
+    fn script_without_colons(
+        &self,
+        env: &Environment,
+        table: Table<'_>,
+        machine: &dyn Machine,
+    ) -> Option<usize> {
+        let (indices, words): (Vec<usize>, _) =
+            self.args.iter().cloned().enumerate().filter(|(_, word)| word != ":").unzip();
+        let script =
+            Self::empty(self.command, words).read_stretch(0, false, env, table, machine)?;
+        indices.get(script).copied()
+    }
+
+    pub fn settings(&self) -> impl DoubleEndedIterator<Item = &Rc<Setting>> {
+        self.stretches.iter().flat_map(|stretch| &stretch.settings)
+    }
+
+    pub fn last(&self, name: &str) -> Option<&Setting> {
+        self.settings().rev().find(|setting| setting.name == name).map(|setting| &**setting)
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.last(name).is_some()
+    }
+
+    pub fn plain_words(&self) -> impl Iterator<Item = &BString> {
+        self.operands.iter().filter_map(|&index| self.args.get(index))
+    }
+
+    /// Whether Slurm will read a script, from a file or stdin.
+    pub fn wants_script(&self) -> bool {
+        let unfinished = self.misuses.iter().any(|(misuse, _)| *misuse == Misuse::MissingValue);
+        self.command == Command::Sbatch
+            && !(self.only_prints || unfinished || self.has("wrap") || self.has("external"))
+    }
+
+    /// The words after sbatch's script, which are the script's own.
+    pub fn script_arguments(&self) -> &[BString] {
+        let script = self.operands.first().filter(|_| self.command == Command::Sbatch);
+        script.and_then(|script| self.args.get(script + 1..)).unwrap_or_default()
+    }
+
+    /// The user's words without `--dry-run`, and with `added` at the start of every stretch.
+    pub fn preceded_by(&self, added: &[BString]) -> Vec<BString> {
+        let mut starts = self.stretches.iter().map(|stretch| stretch.start).peekable();
+        let mut words = Vec::new();
+        for index in 0..=self.args.len() {
+            if starts.next_if_eq(&index).is_some() {
+                words.extend_from_slice(added);
+            }
+            words.extend(
+                self.args
+                    .get(index)
+                    .filter(|_| self.dry_runs.binary_search(&index).is_err())
+                    .cloned(),
+            );
+        }
+        words
+    }
+}
+
+pub fn is_dry_run(word: &[u8]) -> bool {
+    matches!(word.strip_prefix(b"--dry-run"), Some([] | [b'=', ..]))
+}
+
+fn only_prints(command: Command, spec: &OptionSpec, value: Option<&[u8]>) -> bool {
+    let is = |word: &str| value.is_some_and(|value| value.eq_ignore_ascii_case(word.as_bytes()));
+    match spec.long.as_ref() {
+        "gres" => is("help") || is("list"),
+        "mpi" => is("list"),
+        "hint" | "cpu-bind" | "cpu_bind" | "mem-bind" => command.submits() && is("help"),
+        _ => spec.kind == Kind::Info,
+    }
+}

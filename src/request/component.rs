@@ -1,0 +1,110 @@
+//! The options in force for a job, or for one component of a heterogeneous job.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use bstr::BString;
+
+use crate::slurm::options::Name;
+use crate::slurm::words::Place;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Origin {
+    /// The words as typed. Shared, as one word can hold many letters.
+    CommandLine(Rc<[BString]>),
+    /// The variable's name.
+    Environment(BString),
+    Script(Place),
+    /// Why it was added.
+    Site(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Setting {
+    pub name: Name,
+    /// `None` for a flag, or an optional value left out.
+    pub value: Option<BString>,
+    pub origin: Origin,
+}
+
+impl Setting {
+    pub fn added(name: impl Into<Name>, value: Option<BString>, reason: impl Into<String>) -> Self {
+        Self { name: name.into(), value, origin: Origin::Site(reason.into()) }
+    }
+
+    pub fn text(&self) -> &[u8] {
+        self.value.as_ref().map_or(&[], |value| value)
+    }
+
+    /// An empty value silences a default, but sets nothing.
+    pub fn is_empty(&self) -> bool {
+        self.value.as_ref().is_some_and(|value| value.is_empty())
+    }
+
+    /// As one `--long=value`.
+    pub fn word(&self) -> BString {
+        let equals: &[u8] = if self.value.is_some() { b"=" } else { b"" };
+        [b"--", self.name.as_bytes(), equals, self.text()].concat().into()
+    }
+
+    pub fn with_value(&self, value: impl Into<BString>) -> Self {
+        Self { name: self.name.clone(), value: Some(value.into()), origin: self.origin.clone() }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Component(BTreeMap<Name, Entry>);
+
+#[derive(Clone, Debug)]
+struct Entry {
+    setting: Rc<Setting>,
+    overridden: Option<Rc<Setting>>,
+}
+
+impl Component {
+    /// The option, even if its value is empty.
+    pub fn get(&self, name: &str) -> Option<&Setting> {
+        self.0.get(name).map(|entry| &*entry.setting)
+    }
+
+    /// The option, unless its value is empty.
+    pub fn given(&self, name: &str) -> Option<&Setting> {
+        self.get(name).filter(|setting| !setting.is_empty())
+    }
+
+    pub fn value(&self, name: &str) -> Option<&[u8]> {
+        self.given(name).map(Setting::text)
+    }
+
+    /// The last different value that the one in force replaced.
+    pub fn overridden(&self, name: &str) -> Option<&Setting> {
+        self.0.get(name)?.overridden.as_deref()
+    }
+
+    /// In the order of their names.
+    pub fn settings(&self) -> impl Iterator<Item = &Setting> {
+        self.0.values().map(|entry| &*entry.setting)
+    }
+
+    pub fn set(&mut self, setting: impl Into<Rc<Setting>>) {
+        let setting = setting.into();
+        let overridden = self.0.remove(&setting.name).and_then(|earlier| {
+            if earlier.setting.value == setting.value {
+                earlier.overridden
+            } else {
+                Some(earlier.setting)
+            }
+        });
+        self.0.insert(setting.name.clone(), Entry { setting, overridden });
+    }
+
+    pub fn with(&self, setting: Setting) -> Self {
+        let mut changed = self.clone();
+        changed.set(setting);
+        changed
+    }
+
+    pub fn retain(&mut self, mut keep: impl FnMut(&Setting) -> bool) {
+        self.0.retain(|_, entry| keep(&entry.setting));
+    }
+}

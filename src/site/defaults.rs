@@ -1,0 +1,95 @@
+//! A `defaults` table.
+
+use toml::de::DeValue;
+
+use super::facts::{Unit, name_meant};
+use super::reader::{Node, Reader};
+use crate::slurm::options::{self, Argument, Kind, Name, OptionSpec};
+use crate::slurm::values::{self, array, gres};
+use crate::text::shown;
+
+#[derive(Clone, Debug)]
+pub struct Preset {
+    pub name: Name,
+    /// `None` for a flag.
+    pub value: Option<String>,
+}
+
+/// An option set to `false` has no preset, which takes back an inherited one.
+pub fn read(
+    node: &Node<'_>,
+    plugins: &[OptionSpec],
+    reader: &mut Reader,
+) -> Vec<(Name, Option<Preset>)> {
+    let mut presets = Vec::new();
+    for (key, node) in reader.table(node).into_iter().flatten() {
+        let name: &str = key.get_ref();
+        let Some(spec) = options::submitting(name, plugins) else {
+            let help = name_meant(name, std::iter::empty(), plugins, reader);
+            reader.mistake(key.span(), format!("unknown option \"{}\"", shown(name)), help);
+            continue;
+        };
+        if spec.name() == "clusters" {
+            reader.mistake(
+                key.span(),
+                "a default would route submissions, but not squeue or scancel",
+                "set the profile's own key: cluster = \"NAME\"",
+            );
+        } else if spec.kind == Kind::Info || ["wrap", "jobid"].contains(&name) {
+            reader.mistake(
+                key.span(),
+                format!("--{name} would change what the command does, so it cannot be a default"),
+                "remove it",
+            );
+        } else if node.get_ref().as_bool() == Some(false) {
+            presets.push((spec.name(), None));
+        } else if let Some(value) = value(spec, node, reader) {
+            presets.push((spec.name(), Some(Preset { name: spec.name(), value })));
+        }
+    }
+    presets
+}
+
+fn value(spec: &OptionSpec, node: &Node<'_>, reader: &mut Reader) -> Option<Option<String>> {
+    match (spec.argument, node.get_ref()) {
+        (Argument::Required, DeValue::Boolean(_)) => reader.refuse(
+            node,
+            format!("--{} needs a value", spec.long),
+            "write it in double quotes",
+        ),
+        (Argument::None, _) | (_, DeValue::Boolean(_)) => reader.boolean(node).map(|_| None),
+        (Argument::Optional, DeValue::String(text)) if text == "true" || text == "false" => {
+            reader.boolean(node).map(|_| None)
+        }
+        _ => {
+            if let Some(unit @ (Unit::Time | Unit::Size)) = Unit::of(spec.kind) {
+                reader.quantity(node, unit)?;
+            }
+            let text = reader.word(node)?;
+            if is_readable(spec, &text) {
+                Some(Some(text))
+            } else {
+                reader.refuse(
+                    node,
+                    format!("Slurm cannot read \"{}\" as a value of --{}", shown(text), spec.long),
+                    "",
+                )
+            }
+        }
+    }
+}
+
+fn is_readable(spec: &OptionSpec, text: &str) -> bool {
+    let bytes = text.as_bytes();
+    match spec.long.as_ref() {
+        _ if text.is_empty() => false,
+        "array" => array::size(bytes).is_some(),
+        "gres" | "tres-per-task" => {
+            let is_share = |entry: &[u8]| entry.starts_with(b"shard") || entry.starts_with(b"mps");
+            let mut entries = bytes.split(|&byte| byte == b',').map(gres::without_prefix);
+            entries.all(|entry| is_share(entry) || !gres::gpus_in_list(entry).uncounted)
+        }
+        "nice" => values::count(text.trim_start_matches('-').as_bytes()).is_some(),
+        _ => Unit::of(spec.kind).is_none() || values::quantity(spec.kind, bytes).is_some(),
+    }
+}

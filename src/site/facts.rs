@@ -1,0 +1,168 @@
+//! What a rule can ask about a job.
+
+use std::fmt;
+use std::ops::Range;
+
+use super::reader::Reader;
+use crate::slurm::command::Command;
+use crate::slurm::options::{self, Kind, Name, OptionSpec, Table};
+use crate::slurm::values::{UNLIMITED, size, time};
+use crate::text::{nearest, shown};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Fact {
+    Option(Name, Kind),
+    Amount(Amount),
+    GpuType,
+    Workdir,
+    Command,
+    User,
+    Group,
+    Host,
+    Variable(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Amount {
+    Gpus,
+    Nodes,
+    Cpus,
+    GpusPerNode,
+    CpusPerNode,
+    MemPerNode,
+    CpusPerGpu,
+    MemPerGpu,
+    ArraySize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unit {
+    Time,
+    Size,
+    Count,
+}
+
+/// Each fact that is not an option or a variable: its name in the file, and in a sentence.
+static NAMED: [(&str, &str, Fact); 15] = [
+    ("job.gpus", "the number of GPUs", Fact::Amount(Amount::Gpus)),
+    ("job.nodes", "the number of nodes", Fact::Amount(Amount::Nodes)),
+    ("job.cpus", "the number of CPUs", Fact::Amount(Amount::Cpus)),
+    ("job.gpus-per-node", "the number of GPUs per node", Fact::Amount(Amount::GpusPerNode)),
+    ("job.cpus-per-node", "the number of CPUs per node", Fact::Amount(Amount::CpusPerNode)),
+    ("job.mem-per-node", "the memory per node", Fact::Amount(Amount::MemPerNode)),
+    ("job.cpus-per-gpu", "the number of CPUs per GPU", Fact::Amount(Amount::CpusPerGpu)),
+    ("job.mem-per-gpu", "the memory per GPU", Fact::Amount(Amount::MemPerGpu)),
+    ("job.array-size", "the number of array tasks", Fact::Amount(Amount::ArraySize)),
+    ("job.gpu-type", "the GPU type", Fact::GpuType),
+    ("job.workdir", "the working folder", Fact::Workdir),
+    ("command", "the command", Fact::Command),
+    ("user", "the user", Fact::User),
+    ("group", "the user's group", Fact::Group),
+    ("host", "the host", Fact::Host),
+];
+
+impl Fact {
+    pub(super) fn named(name: &str, plugins: &[OptionSpec]) -> Option<Self> {
+        if let Some(variable) = name.strip_prefix("env.").filter(|variable| !variable.is_empty()) {
+            return Some(Self::Variable(variable.into()));
+        }
+        let named = NAMED.iter().find(|(known, ..)| *known == name).map(|(.., fact)| fact.clone());
+        named.or_else(|| {
+            options::submitting(name, plugins).map(|spec| Self::Option(spec.name(), spec.kind))
+        })
+    }
+
+    pub(super) fn read(
+        name: &str,
+        span: Range<usize>,
+        plugins: &[OptionSpec],
+        reader: &mut Reader,
+    ) -> Option<Self> {
+        let fact = Self::named(name, plugins);
+        if fact.is_none() {
+            let help = name_meant(name, NAMED.iter().map(|(known, ..)| *known), plugins, reader);
+            reader.mistake(span, format!("unknown fact \"{}\"", shown(name)), help);
+        }
+        fact
+    }
+
+    /// `None` for a fact that is not a quantity.
+    pub fn unit(&self) -> Option<Unit> {
+        match self {
+            Self::Option(_, kind) => Unit::of(*kind),
+            Self::Amount(Amount::MemPerNode | Amount::MemPerGpu) => Some(Unit::Size),
+            Self::Amount(_) => Some(Unit::Count),
+            _ => None,
+        }
+    }
+
+    pub fn is_option(&self, name: &str) -> bool {
+        matches!(self, Self::Option(option, _) if option == name)
+    }
+}
+
+/// As the subject of a sentence.
+impl fmt::Display for Fact {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Option(name, _) => write!(formatter, "--{name}"),
+            Self::Variable(name) => write!(formatter, "the variable {}", shown(name)),
+            _ => formatter.write_str(
+                NAMED.iter().find(|(.., fact)| fact == self).map_or("", |(_, words, _)| words),
+            ),
+        }
+    }
+}
+
+impl Unit {
+    pub fn of(kind: Kind) -> Option<Self> {
+        match kind {
+            Kind::Time => Some(Self::Time),
+            Kind::Size => Some(Self::Size),
+            Kind::Count | Kind::Positive | Kind::Nodes | Kind::Gpus => Some(Self::Count),
+            Kind::Flag | Kind::Info | Kind::Text | Kind::List => None,
+        }
+    }
+
+    pub fn spell(self, quantity: u64) -> String {
+        match self {
+            Self::Time => time::spell(quantity),
+            _ if quantity == UNLIMITED => "unlimited".into(),
+            Self::Size => size::spell(quantity),
+            Self::Count => quantity.to_string(),
+        }
+    }
+}
+
+/// Help for an unknown name: the nearest among `others` and the options.
+pub(super) fn name_meant<'n>(
+    written: &str,
+    others: impl Iterator<Item = &'n str>,
+    plugins: &'n [OptionSpec],
+    reader: &Reader,
+) -> String {
+    // The search is slow, and only the first mistakes are shown.
+    if reader.mistakes.len() > 100 {
+        return String::new();
+    }
+    let bare = written.trim_start_matches('-');
+    let tables = Command::SUBMITTING.map(|command| Table::of(command, plugins));
+    let by_letter = match bare.as_bytes() {
+        [letter] => {
+            tables.iter().find_map(|table| table.by_letter(*letter)).map(|spec| spec.long.as_ref())
+        }
+        _ => None,
+    };
+    let names: Vec<&str> = others
+        .chain(tables.into_iter().flat_map(Table::iter).map(|spec| spec.long.as_ref()))
+        .collect();
+    let without_prefix = names
+        .iter()
+        .copied()
+        .find(|name| name.strip_prefix("job.") == Some(bare) && bare == written);
+    by_letter
+        .or(without_prefix)
+        .or_else(|| nearest(bare, names))
+        .map(|name| format!("the nearest is {name}"))
+        .unwrap_or_default()
+}

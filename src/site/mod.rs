@@ -1,0 +1,111 @@
+//! wrappers.toml: parsed as a whole, validated one profile at a time, so that a mistake stops only its own profile.
+
+mod cases;
+mod defaults;
+mod facts;
+mod file;
+mod partitions;
+mod policy;
+mod profile;
+mod reader;
+mod rules;
+mod syntax;
+mod wording;
+
+use toml::de::{DeTable, DeValue};
+
+pub use cases::Case;
+pub use defaults::Preset;
+pub use facts::{Amount, Fact, Unit};
+pub use file::{EXAMPLE, SiteFile};
+pub use partitions::{Partition, PartitionGpus};
+pub use policy::Policy;
+pub use profile::Profile;
+pub use rules::{Condition, Pattern, Rule, Test};
+
+use crate::failure::Failure;
+use crate::slurm::options::{self, Argument, OptionSpec};
+use crate::text::shown;
+use reader::{Node, Reader};
+
+const VERSION: u64 = 1;
+
+pub struct Site<'f> {
+    pub file: &'f SiteFile,
+    pub bin_dir: Option<String>,
+    /// Sorted by name.
+    pub plugins: Vec<OptionSpec>,
+    root: Node<'f>,
+}
+
+impl<'f> Site<'f> {
+    /// Fails for a mistake outside the profiles and the tests.
+    pub fn parse(file: &'f SiteFile) -> Result<Self, Failure> {
+        let root = DeTable::parse(&file.text)
+            .map_err(|error| file.failure(vec![syntax::explain(&error, &file.text)]))?;
+        let root = Node::new(root.span(), DeValue::Table(root.into_inner()));
+        let mut reader = Reader::default();
+        let (mut bin_dir, mut plugins) = (None, Vec::new());
+        for (key, node) in reader.some_keys(&root, &cases::TOP_KEYS, |key| key != Some("tests")) {
+            match key {
+                "version" => check_version(node, &mut reader),
+                "profiles" => drop(reader.table(node)),
+                _ => {
+                    for (key, node) in reader.keys(node, &["bin-dir", "extra-options"]) {
+                        match key {
+                            "bin-dir" => bin_dir = reader.absolute_path(node),
+                            _ => plugins = read_plugins(node, &mut reader),
+                        }
+                    }
+                }
+            }
+        }
+        file.unless_mistaken(reader)?;
+        Ok(Self { file, bin_dir, plugins, root })
+    }
+
+    fn profile_nodes(&self) -> Option<&DeTable<'f>> {
+        self.root.get_ref().get("profiles")?.get_ref().as_table()
+    }
+
+    /// In the order of the file.
+    pub fn profile_names(&self) -> impl Iterator<Item = &str> {
+        self.profile_nodes().into_iter().flat_map(DeTable::keys).map(|name| name.get_ref().as_ref())
+    }
+}
+
+fn check_version(node: &Node<'_>, reader: &mut Reader) {
+    if let Some(version) = reader.quantity(node, Unit::Count).filter(|&version| version != VERSION)
+    {
+        let help = format!("this slurmwrap reads version {VERSION}");
+        reader.mistake(node.span(), format!("the file is of format version {version}"), help);
+    }
+}
+
+fn read_plugins(node: &Node<'_>, reader: &mut Reader) -> Vec<OptionSpec> {
+    let arguments =
+        [("flag", Argument::None), ("value", Argument::Required), ("optional", Argument::Optional)];
+    let mut plugins = Vec::new();
+    for (key, node) in reader.table(node).into_iter().flatten() {
+        let name: &str = key.get_ref();
+        let argument = reader.choice(node, &arguments);
+        let is_plain = |c: char| c.is_ascii_graphic() && c != '=';
+        if name.is_empty()
+            || name.starts_with('-')
+            || name.starts_with("dry-run")
+            || !name.chars().all(is_plain)
+        {
+            let help = "write the option's long name, without its dashes";
+            reader.mistake(
+                key.span(),
+                format!("\"{}\" cannot be the name of an option", shown(name)),
+                help,
+            );
+        } else if options::submitting(name, &[]).is_none() {
+            // One that Slurm has is no mistake: a later slurmwrap may know what this file had to declare.
+            plugins.extend(argument.map(|argument| OptionSpec::plugin(name.into(), argument)));
+        }
+    }
+    plugins.sort_by(|one, other| one.long.cmp(&other.long));
+    plugins
+}

@@ -1,0 +1,127 @@
+//! A profile's `partitions` table.
+
+use std::collections::{BTreeMap, HashMap};
+
+use toml::de::DeValue;
+
+use super::facts::Unit;
+use super::reader::{Node, Reader};
+use crate::text::shown;
+
+#[derive(Clone, Debug, Default)]
+pub struct Partition {
+    pub name: String,
+    /// Slurm uses it when no partition is named.
+    pub is_default: bool,
+    /// In minutes.
+    pub max_time: Option<u64>,
+    /// `None` where the file does not say.
+    pub gpus: Option<PartitionGpus>,
+}
+
+/// Per node.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum PartitionGpus {
+    /// Above zero. It says nothing about types.
+    Untyped(u64),
+    /// No count is zero. Empty for a partition without GPUs.
+    Typed(BTreeMap<String, u64>),
+}
+
+impl Partition {
+    /// `None` if the file does not say which types it has.
+    pub fn gpu_types(&self) -> Option<&BTreeMap<String, u64>> {
+        match &self.gpus {
+            Some(PartitionGpus::Typed(types)) => Some(types),
+            _ => None,
+        }
+    }
+
+    /// How many GPUs of that type a node has. Type names are case-sensitive, as in Slurm.
+    pub fn gpus_of_type(&self, name: &[u8]) -> Option<u64> {
+        self.gpu_types()?.get(str::from_utf8(name).ok()?).copied()
+    }
+}
+
+/// Merges the tables by key. `layers` starts with the furthest ancestor's, and later ones win.
+pub fn read<'n, 'f: 'n>(
+    layers: impl Iterator<Item = &'n Node<'f>>,
+    reader: &mut Reader,
+) -> Vec<Partition> {
+    let mut partitions: Vec<Partition> = Vec::new();
+    let mut positions = HashMap::new();
+    let mut default = None;
+    for layer in layers {
+        let mut marked_here: Option<&str> = None;
+        for (key, node) in reader.table(layer).into_iter().flatten() {
+            let name: &str = key.get_ref();
+            if name.is_empty() || name.contains([',', '\0']) {
+                reader.mistake(
+                    key.span(),
+                    format!("\"{}\" cannot be the name of a partition", shown(name)),
+                    "give each partition an entry of its own",
+                );
+            }
+            let position = *positions.entry(name).or_insert_with(|| {
+                partitions.push(Partition { name: name.into(), ..Partition::default() });
+                partitions.len() - 1
+            });
+            let Some(partition) = partitions.get_mut(position) else { continue };
+            for (key, node) in reader.keys(node, &["default", "max-time", "gpus"]) {
+                match key {
+                    "max-time" => partition.max_time = reader.quantity(node, Unit::Time),
+                    "gpus" => partition.gpus = gpus(node, partition.gpus.take(), reader),
+                    _ if reader.boolean(node) != Some(true) => {
+                        default = default.filter(|marked| *marked != name)
+                    }
+                    _ => {
+                        if let Some(first) = marked_here.replace(name) {
+                            reader.mistake(
+                                node.span(),
+                                format!("{} is the default partition already", shown(first)),
+                                "mark only one",
+                            );
+                        }
+                        default = Some(name);
+                    }
+                }
+            }
+        }
+    }
+    for partition in &mut partitions {
+        partition.is_default = default == Some(&partition.name);
+    }
+    partitions
+}
+
+fn gpus(
+    node: &Node<'_>,
+    inherited: Option<PartitionGpus>,
+    reader: &mut Reader,
+) -> Option<PartitionGpus> {
+    let DeValue::Table(table) = node.get_ref() else {
+        return match reader.quantity(node, Unit::Count)? {
+            0 => Some(PartitionGpus::Typed(BTreeMap::new())),
+            count => Some(PartitionGpus::Untyped(count)),
+        };
+    };
+    let mut types = match inherited {
+        Some(PartitionGpus::Typed(types)) => types,
+        _ => BTreeMap::new(),
+    };
+    for (key, node) in table {
+        if node.get_ref().is_table() {
+            reader.mistake(
+                key.span(),
+                "a GPU type with a dot in its name needs quotes",
+                "write it like \"1g.5gb\" = 7",
+            );
+        } else {
+            types.extend(
+                reader.quantity(node, Unit::Count).map(|count| (key.get_ref().to_string(), count)),
+            );
+        }
+    }
+    types.retain(|_, count| *count > 0);
+    Some(PartitionGpus::Typed(types))
+}

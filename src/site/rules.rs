@@ -1,0 +1,307 @@
+//! A profile's `[[rules]]`.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use toml::de::DeValue;
+
+use super::defaults::{self, Preset};
+use super::facts::Fact;
+use super::reader::{Mistake, Node, Reader, boolean_meant, items};
+use crate::findings::{Id, Severity};
+use crate::slurm::command::Command;
+use crate::slurm::options::{Kind, OptionSpec};
+use crate::text::{is_unprintable, shown};
+
+const KEYS: [&str; 12] = [
+    "id", "when", "unless", "severity", "message", "defaults", "require", "forbid", "allow", "min",
+    "max", "deny",
+];
+/// All that a rule with a built-in's id may have.
+const ADJUSTING_KEYS: [&str; 5] = ["id", "when", "unless", "severity", "message"];
+
+#[derive(Clone, Debug, Default)]
+pub struct Rule {
+    pub id: String,
+    pub when: Condition,
+    pub unless: Condition,
+    pub defaults: Vec<Preset>,
+    pub require: Vec<Fact>,
+    pub forbid: Vec<Fact>,
+    pub allow: Vec<(Fact, Vec<Pattern>)>,
+    pub min: Vec<(Fact, u64)>,
+    pub max: Vec<(Fact, u64)>,
+    pub deny: bool,
+    pub severity: Option<Severity>,
+    pub message: Option<String>,
+}
+
+pub type Condition = Vec<(Fact, Test)>;
+
+#[derive(Clone, Debug)]
+pub enum Test {
+    Set(bool),
+    AnyOf(Vec<Pattern>),
+    Range { min: Option<u64>, max: Option<u64> },
+}
+
+#[derive(Clone, Debug)]
+pub enum Pattern {
+    /// With `*` and `?`.
+    Text(String),
+    Number(u64),
+}
+
+impl Rule {
+    pub fn has_checks(&self) -> bool {
+        self.deny
+            || !(self.require.is_empty()
+                && self.forbid.is_empty()
+                && self.allow.is_empty()
+                && self.min.is_empty()
+                && self.max.is_empty())
+    }
+
+    pub fn facts_tested(&self) -> impl Iterator<Item = &Fact> {
+        self.when.iter().chain(&self.unless).map(|(fact, _)| fact)
+    }
+}
+
+pub fn read(node: &Node<'_>, plugins: &[OptionSpec], reader: &mut Reader) -> Vec<Rule> {
+    let mut ids = HashSet::new();
+    let nodes = reader.tables(node);
+    nodes.iter().filter_map(|node| RuleReader { plugins, reader }.rule(node, &mut ids)).collect()
+}
+
+struct RuleReader<'a> {
+    plugins: &'a [OptionSpec],
+    reader: &'a mut Reader,
+}
+
+impl RuleReader<'_> {
+    fn rule(&mut self, node: &Node<'_>, ids: &mut HashSet<String>) -> Option<Rule> {
+        let earlier_mistakes = self.reader.mistakes.len();
+        let entries = self.reader.keys(node, &KEYS);
+        let mut rule = Rule::default();
+        for &(key, value) in &entries {
+            match key {
+                "id" => rule.id = self.id(value, ids).unwrap_or_default(),
+                "when" => rule.when = self.each_fact(value, key, Self::test),
+                "unless" => rule.unless = self.each_fact(value, key, Self::test),
+                "defaults" => {
+                    rule.defaults = defaults::read(value, self.plugins, self.reader)
+                        .into_iter()
+                        .filter_map(|(_, preset)| preset)
+                        .collect()
+                }
+                "require" => rule.require = self.facts(value, key),
+                "forbid" => rule.forbid = self.facts(value, key),
+                "allow" => rule.allow = self.each_fact(value, key, Self::patterns),
+                "min" => rule.min = self.each_fact(value, key, Self::bound),
+                "max" => rule.max = self.each_fact(value, key, Self::bound),
+                "deny" => rule.deny = self.reader.boolean(value) == Some(true),
+                "severity" => {
+                    rule.severity = self.reader.choice(
+                        value,
+                        &[("error", Severity::Error), ("warning", Severity::Warning)],
+                    )
+                }
+                _ => rule.message = self.reader.text(value),
+            }
+        }
+
+        let entry = |wanted: fn(&str) -> bool| {
+            entries.iter().find(|(key, _)| wanted(key)).map(|(_, value)| *value)
+        };
+        let acting = entry(|key| !ADJUSTING_KEYS.contains(&key));
+        if self.reader.mistakes.len() > earlier_mistakes {
+            None
+        } else if rule.id.is_empty() {
+            self.reader.refuse(
+                node,
+                "the rule has no id",
+                "add id = \"NAME\", which names its finding",
+            )
+        } else if let (Some(_), Some(acting)) = (Id::named(&rule.id), acting) {
+            let message = format!(
+                "{} is built in, so its rule takes only when, unless, severity and message",
+                rule.id
+            );
+            self.reader.refuse(acting, message, "move this to a rule with an id of its own")
+        } else if Id::named(&rule.id).is_none() && acting.is_none() {
+            let message = format!("the rule {} does nothing", shown(&rule.id));
+            self.reader.refuse(entry(|key| key == "id")?, message, "add defaults, require, forbid, allow, min, max or deny, or use the id of a built-in finding")
+        } else if rule.defaults.iter().any(|preset| preset.name == "partition")
+            && rule.facts_tested().any(|fact| fact.is_option("partition"))
+        {
+            self.reader.refuse(
+                entry(|key| key == "defaults")?,
+                "a rule that picks the partition cannot test it",
+                "split it into two rules",
+            )
+        } else {
+            Some(rule)
+        }
+    }
+
+    fn id(&mut self, node: &Node<'_>, ids: &mut HashSet<String>) -> Option<String> {
+        let id = self.reader.text(node)?;
+        if id.is_empty() || id.contains(|c: char| c.is_whitespace() || is_unprintable(c)) {
+            self.reader.refuse(
+                node,
+                format!("\"{}\" cannot be an id", shown(id)),
+                "write one word, such as \"cpu-share\"",
+            )
+        } else if Id::named(&id).is_some_and(Id::guards_the_route) {
+            self.reader.refuse(
+                node,
+                format!("{id} keeps jobs from the wrong cluster, and cannot be adjusted"),
+                "remove the rule",
+            )
+        } else if !ids.insert(id.clone()) {
+            self.reader.refuse(
+                node,
+                format!("this profile has a rule {} already", shown(id)),
+                "give each rule an id of its own",
+            )
+        } else {
+            Some(id)
+        }
+    }
+
+    fn fact(&mut self, name: &str, span: Range<usize>, key: &str) -> Option<Fact> {
+        let fact = Fact::read(name, span.clone(), self.plugins, self.reader)?;
+        // Only the option can be forbidden, or required where the amount is always set.
+        let means_the_amount = match key {
+            "forbid" => name == "gpus",
+            "require" => name.starts_with("gpus"),
+            _ => true,
+        };
+        if means_the_amount
+            && matches!(fact, Fact::Option(..))
+            && Fact::named(&format!("job.{name}"), &[]).is_some()
+        {
+            let message = format!(
+                "{name} is the option --{name} alone, and jobs can ask for the same in other words"
+            );
+            self.reader.doubts.push(Mistake { span, message, help: format!("write job.{name}") });
+        }
+        Some(fact)
+    }
+
+    fn facts(&mut self, node: &Node<'_>, key: &str) -> Vec<Fact> {
+        let read = |item: &Node<'_>| {
+            let name = self.reader.text(item)?;
+            self.fact(&name, item.span(), key)
+        };
+        items(node).iter().filter_map(read).collect()
+    }
+
+    /// TOML turns `job.gpus = 1` into a table `job`, which this undoes.
+    fn each_fact<T>(
+        &mut self,
+        node: &Node<'_>,
+        key: &str,
+        read: fn(&mut Self, &Fact, &Node<'_>) -> Option<T>,
+    ) -> Vec<(Fact, T)> {
+        let mut entries = Vec::new();
+        for (name, value) in self.reader.table(node).into_iter().flatten() {
+            match (name.get_ref().as_ref(), value.get_ref()) {
+                (prefix @ ("job" | "env"), DeValue::Table(inner)) => {
+                    entries.extend(inner.iter().map(|(name, value)| {
+                        (format!("{prefix}.{}", name.get_ref()), name.span(), value)
+                    }));
+                }
+                (plain, _) => entries.push((plain.into(), name.span(), value)),
+            }
+        }
+        let entry = |(name, span, value): (String, _, _)| {
+            let fact = self.fact(&name, span, key)?;
+            read(self, &fact, value).map(|read| (fact, read))
+        };
+        entries.into_iter().filter_map(entry).collect()
+    }
+
+    fn test(&mut self, fact: &Fact, node: &Node<'_>) -> Option<Test> {
+        match node.get_ref() {
+            DeValue::Boolean(set) => Some(Test::Set(*set)),
+            DeValue::String(text) if text == "true" || text == "false" => match fact {
+                Fact::Variable(_) => self.patterns(fact, node).map(Test::AnyOf),
+                _ => self.reader.boolean(node).map(Test::Set),
+            },
+            DeValue::Table(table) if table.is_empty() => {
+                self.reader.refuse(node, "the range is empty", "give it min, max or both")
+            }
+            DeValue::Table(_) => {
+                let (mut min, mut max) = (None, None);
+                for (key, node) in self.reader.keys(node, &["min", "max"]) {
+                    *(if key == "min" { &mut min } else { &mut max }) = self.bound(fact, node);
+                }
+                Some(Test::Range { min, max })
+            }
+            _ => self.patterns(fact, node).map(Test::AnyOf),
+        }
+    }
+
+    fn patterns(&mut self, fact: &Fact, node: &Node<'_>) -> Option<Vec<Pattern>> {
+        if let Fact::Option(name, Kind::Flag | Kind::Info) = fact {
+            let meant = node.get_ref().as_str().and_then(boolean_meant);
+            let help = meant.map_or_else(
+                || "test it with true or false".into(),
+                |meant| format!("write {meant}, without quotes"),
+            );
+            return self.reader.refuse(node, format!("--{name} has no value"), help);
+        }
+        if items(node).is_empty() {
+            return self.reader.refuse(
+                node,
+                "the list is empty, so nothing can match it",
+                "name at least one value",
+            );
+        }
+        items(node).iter().map(|item| self.pattern(fact, item)).collect()
+    }
+
+    fn pattern(&mut self, fact: &Fact, node: &Node<'_>) -> Option<Pattern> {
+        if let Some(unit) = fact.unit() {
+            return self.reader.quantity(node, unit).map(Pattern::Number);
+        }
+        let text = self.reader.word(node)?;
+        if *fact == Fact::Command
+            && !text.contains(['*', '?'])
+            && !Command::named(text.as_bytes()).is_some_and(Command::submits)
+        {
+            return self.reader.refuse(
+                node,
+                format!("\"{}\" is not a command that makes jobs", shown(text)),
+                "write one of \"sbatch\", \"srun\", \"salloc\"",
+            );
+        }
+        if text.contains(',')
+            && matches!(
+                fact,
+                Fact::Option(_, Kind::List) | Fact::GpuType | Fact::User | Fact::Group | Fact::Host
+            )
+        {
+            let list: Vec<String> =
+                text.split(',').take(3).map(|item| format!("\"{}\"", shown(item.trim()))).collect();
+            return self.reader.refuse(
+                node,
+                "a comma in a text does not make a list",
+                format!("write [{}]", list.join(", ")),
+            );
+        }
+        Some(Pattern::Text(text))
+    }
+
+    fn bound(&mut self, fact: &Fact, node: &Node<'_>) -> Option<u64> {
+        match fact.unit() {
+            Some(unit) => self.reader.quantity(node, unit),
+            None => self.reader.refuse(
+                node,
+                format!("{fact} is not a time, a size or a count, so it has no min or max"),
+                "use allow, or one of the job.* amounts",
+            ),
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! A rule's conditions in words, for people who have never seen the file.
+
+use super::facts::{Amount, Fact, Unit};
+use super::rules::{Condition, Pattern, Rule, Test};
+use crate::text::shown;
+
+impl Rule {
+    /// Such as " when --partition is a100, unless --exclusive is given". Empty for a rule that always applies.
+    pub fn scope(&self) -> String {
+        let clause = |lead: &str, condition: &Condition| {
+            let tests: Vec<String> =
+                condition.iter().map(|(fact, test)| describe(fact, test)).collect();
+            if tests.is_empty() { String::new() } else { format!("{lead} {}", tests.join(" and ")) }
+        };
+        clause(" when", &self.when) + &clause(", unless", &self.unless)
+    }
+}
+
+impl Fact {
+    /// As something that a job must have, or must not.
+    pub fn as_demand(&self) -> String {
+        match self {
+            Self::Amount(Amount::Gpus) => "a GPU".into(),
+            Self::Amount(Amount::ArraySize) => "a job array".into(),
+            Self::Amount(Amount::MemPerNode | Amount::MemPerGpu) => "an amount of memory".into(),
+            Self::GpuType => "a GPU type".into(),
+            _ => self.to_string(),
+        }
+    }
+
+    pub fn spell(&self, quantity: u64) -> String {
+        self.unit().unwrap_or(Unit::Count).spell(quantity)
+    }
+
+    /// `a, b or c`.
+    pub fn alternatives(&self, patterns: &[Pattern]) -> String {
+        let spelt = |pattern: &Pattern| match pattern {
+            Pattern::Text(text) if text.is_empty() => "bare".into(),
+            Pattern::Text(text) => shown(text),
+            Pattern::Number(number) => self.spell(*number),
+        };
+        match patterns.iter().map(spelt).collect::<Vec<_>>().as_slice() {
+            [most @ .., last] if !most.is_empty() => format!("{} or {last}", most.join(", ")),
+            one => one.concat(),
+        }
+    }
+}
+
+fn describe(fact: &Fact, test: &Test) -> String {
+    match (fact, test) {
+        (Fact::Amount(_) | Fact::GpuType, Test::Set(true)) => {
+            format!("the job asks for {}", fact.as_demand())
+        }
+        (Fact::Amount(_) | Fact::GpuType, Test::Set(false)) => {
+            format!("the job does not ask for {}", fact.as_demand())
+        }
+        (Fact::Option(..), Test::Set(true)) => format!("{fact} is given"),
+        (Fact::Option(..), Test::Set(false)) => format!("{fact} is not given"),
+        (_, Test::Set(true)) => format!("{fact} is set"),
+        (_, Test::Set(false)) => format!("{fact} is not set"),
+        (_, Test::AnyOf(patterns)) if fact.is_option("partition") => {
+            format!("the partition is {}", fact.alternatives(patterns))
+        }
+        (_, Test::AnyOf(patterns)) => format!("{fact} is {}", fact.alternatives(patterns)),
+        (_, Test::Range { min: Some(min), max: Some(max) }) => {
+            format!("{fact} is from {} to {}", fact.spell(*min), fact.spell(*max))
+        }
+        (_, Test::Range { min: Some(min), .. }) => {
+            format!("{fact} is at least {}", fact.spell(*min))
+        }
+        (_, Test::Range { max, .. }) => {
+            format!("{fact} is at most {}", fact.spell(max.unwrap_or(u64::MAX)))
+        }
+    }
+}

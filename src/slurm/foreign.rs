@@ -1,0 +1,110 @@
+//! The `#PBS` and `#BSUB` lines, which sbatch translates and lays over the `#SBATCH` lines.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+
+use bstr::BString;
+
+use super::directives::{self, Directive, Flaw};
+use super::options::Table;
+use super::words::{self, Place, Word};
+use super::{bsub, pbs};
+
+/// This scan goes on past the first command, until it has met this many lines that are not comments.
+const LINES_SCANNED: usize = 100;
+
+#[derive(Debug, Default)]
+pub struct Foreign {
+    pub options: BTreeMap<&'static str, Translated>,
+    pub flaws: Vec<Flaw>,
+    /// `#PBS -V`. sbatch ignores it, but its author counts on the environment.
+    pub exports_all: bool,
+}
+
+#[derive(Debug)]
+pub struct Translated {
+    pub directive: Directive,
+    pub merge: Merge,
+}
+
+/// How a value meets the one that the `#SBATCH` lines gave.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Merge {
+    Replace,
+    /// After it, with a comma.
+    Append,
+    /// Before it, with a comma.
+    Prepend,
+}
+
+impl Merge {
+    pub fn apply(self, current: &mut BString, new: &[u8]) {
+        match self {
+            Self::Replace => *current = new.into(),
+            Self::Append => current.extend(b",".iter().chain(new)),
+            Self::Prepend => *current = [new, b",", current].concat().into(),
+        }
+    }
+}
+
+/// One `#BSUB` line is enough for `#PBS` lines not to be read.
+pub fn read(script: &[u8]) -> Foreign {
+    let mut foreign = Foreign::default();
+    let mut flaws = Vec::new();
+    if let Some(mut words) = marked_words(script, b"#BSUB", &mut flaws) {
+        bsub::respell(&mut words);
+        directives::each_option(&words, Table::bsub(), &mut flaws, |spec, value, place| {
+            bsub::translate(spec.letter, value.unwrap_or_default(), &place, &mut foreign);
+        });
+    } else if let Some(words) = marked_words(script, b"#PBS", &mut flaws) {
+        directives::each_option(&words, Table::pbs(), &mut flaws, |spec, value, place| {
+            pbs::translate(spec.letter, value.unwrap_or_default(), &place, &mut foreign);
+        });
+    }
+    Foreign { flaws, ..foreign }
+}
+
+fn marked_words(script: &[u8], marker: &[u8], flaws: &mut Vec<Flaw>) -> Option<Vec<Word>> {
+    let mut found = None;
+    let mut other_lines = 0;
+    for line in words::lines(script) {
+        if line.text.starts_with(marker) {
+            directives::gather(line, marker.len(), found.get_or_insert_default(), flaws);
+        } else if !line.text.starts_with(b"#") {
+            other_lines += 1;
+            if other_lines > LINES_SCANNED {
+                break;
+            }
+        }
+    }
+    found
+}
+
+impl Foreign {
+    pub(super) fn set(&mut self, name: &'static str, value: impl AsRef<[u8]>, place: &Place) {
+        self.merge(name, value.as_ref(), Merge::Replace, place);
+    }
+
+    pub(super) fn set_flag(&mut self, name: &'static str, place: &Place) {
+        let directive = Directive { name: name.into(), value: None, place: place.clone() };
+        self.options.insert(name, Translated { directive, merge: Merge::Replace });
+    }
+
+    pub(super) fn merge(&mut self, name: &'static str, value: &[u8], merge: Merge, place: &Place) {
+        match self.options.entry(name) {
+            Entry::Occupied(entry) => {
+                let directive = &mut entry.into_mut().directive;
+                merge.apply(directive.value.get_or_insert_default(), value);
+                directive.place = place.clone();
+            }
+            Entry::Vacant(entry) => {
+                let directive = Directive {
+                    name: name.into(),
+                    value: Some(value.into()),
+                    place: place.clone(),
+                };
+                entry.insert(Translated { directive, merge });
+            }
+        }
+    }
+}

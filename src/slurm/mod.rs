@@ -1,0 +1,15 @@
+//! What Slurm means by a command line, a script or a value. Knows no site.
+
+pub mod command;
+pub mod conf;
+pub mod directives;
+pub mod families;
+pub mod foreign;
+pub mod getopt;
+pub mod options;
+pub mod values;
+pub mod variables;
+pub mod words;
+
+mod bsub;
+mod pbs;

@@ -1,0 +1,165 @@
+//! What sbatch makes of each `#PBS` option.
+
+use bstr::ByteSlice;
+
+use super::foreign::{Foreign, Merge};
+use super::values::leading_number;
+use super::words::Place;
+
+pub fn translate(letter: Option<u8>, value: &[u8], place: &Place, out: &mut Foreign) {
+    match letter {
+        Some(b'a') => out.set("begin", value, place),
+        Some(b'A') => out.set("account", value, place),
+        Some(b'd' | b'w') => out.set("chdir", value, place),
+        Some(b'e') => out.set("error", value, place),
+        Some(b'h') => out.set_flag("hold", place),
+        Some(b'J' | b't') => out.set("array", value, place),
+        Some(b'l') => resources(value, place, out),
+        Some(b'm') => out.set("mail-type", mail_types(value), place),
+        Some(b'M') => out.set("mail-user", value, place),
+        Some(b'N') => out.set("job-name", value, place),
+        Some(b'o') => out.set("output", value, place),
+        Some(b'p') => out.set("nice", value, place),
+        Some(b'q') => out.set("partition", value, place),
+        Some(b'v') => out.merge("export", value, Merge::Append, place),
+        Some(b'V') => out.exports_all = true,
+        Some(b'W') => {
+            if let Some(dependency) = strip_key(value, "depend=", true) {
+                out.set("dependency", dependency, place);
+            }
+        }
+        _ => {}
+    }
+}
+
+fn mail_types(letters: &[u8]) -> String {
+    if letters.contains(&b'n') {
+        return "NONE".into();
+    }
+    let types = [(b'b', "BEGIN"), (b'e', "END"), (b'a', "FAIL")];
+    let asked: Vec<_> = types
+        .iter()
+        .filter(|(letter, _)| letters.contains(letter))
+        .map(|(_, name)| *name)
+        .collect();
+    asked.join(",")
+}
+
+/// Each key that sbatch knows in `-l`, whether it matches in any case, and the byte that ends its value.
+const KEYS: [(&str, bool, u8); 21] = [
+    ("accelerator=", true, b','),
+    ("arch=", false, b','),
+    ("cput=", false, b','),
+    ("file=", false, b','),
+    ("host=", false, b','),
+    ("mem=", false, b','),
+    ("mpiprocs=", true, b':'),
+    ("naccelerators=", true, b','),
+    ("ncpus=", true, b':'),
+    ("nice=", false, b','),
+    ("nodes=", false, b','),
+    ("opsys=", false, b','),
+    ("other=", false, b','),
+    ("pcput=", false, b','),
+    ("pmem=", false, b','),
+    ("proc=", false, b','),
+    ("pvmem=", false, b','),
+    ("select=", true, b':'),
+    ("software=", false, b','),
+    ("vmem=", false, b','),
+    ("walltime=", false, b','),
+];
+
+fn strip_key<'v>(text: &'v [u8], key: &str, any_case: bool) -> Option<&'v [u8]> {
+    let (head, rest) = text.split_at_checked(key.len())?;
+    (head == key.as_bytes() || any_case && head.eq_ignore_ascii_case(key.as_bytes()))
+        .then_some(rest)
+}
+
+fn field(text: &[u8], end: u8) -> (&[u8], &[u8]) {
+    text.split_once_str(&[end]).unwrap_or((text, &[]))
+}
+
+/// The list is not split into fields: keys are sought at every byte, so one can match the tail of a longer name.
+fn resources(list: &[u8], place: &Place, out: &mut Foreign) {
+    let (mut gpus, mut selects, mut ncpus, mut mpiprocs) = (0, false, 0, 0);
+    let mut rest = list;
+    while let [_, after_byte @ ..] = rest {
+        let known = KEYS.iter().find_map(|&(key, any_case, end)| {
+            Some((key, field(strip_key(rest, key, any_case)?, end)))
+        });
+        let Some((key, (value, after))) = known else {
+            rest = after_byte;
+            continue;
+        };
+        rest = after;
+        let number = leading_number(value).map_or(0, |(number, _)| number);
+        match key {
+            "walltime=" | "cput=" | "pcput=" => out.set("time", value, place),
+            "mem=" => out.set("mem", without_bytes_suffix(value), place),
+            "file=" => out.set("tmp", without_bytes_suffix(value), place),
+            "nodes=" => nodes(value, place, out),
+            "nice=" => out.set("nice", value, place),
+            "naccelerators=" => gpus = number,
+            "accelerator=" if strip_key(value, "true", true).is_some() => gpus = gpus.max(1),
+            "select=" => {
+                selects = true;
+                out.set("nodes", value, place);
+            }
+            "ncpus=" => {
+                ncpus = number;
+                out.set("mincpus", value, place);
+            }
+            "mpiprocs=" => {
+                mpiprocs = number;
+                out.set("ntasks-per-node", value, place);
+            }
+            "proc=" => {
+                out.merge("constraint", value, Merge::Prepend, place);
+                // sbatch steps over one field too many here.
+                rest = field(rest, b',').1;
+            }
+            _ => {}
+        }
+    }
+    if selects && mpiprocs > 0 && ncpus > mpiprocs {
+        out.set("cpus-per-task", (ncpus / mpiprocs).to_string(), place);
+    }
+    if gpus > 0 {
+        out.merge("gres", format!("gpu:{gpus}").as_bytes(), Merge::Append, place);
+    }
+}
+
+fn without_bytes_suffix(size: &[u8]) -> &[u8] {
+    match size {
+        [number @ .., b'b' | b'B'] => number,
+        _ => size,
+    }
+}
+
+fn nodes(value: &[u8], place: &Place, out: &mut Foreign) {
+    let (mut nodes, mut per_node) = (0_u64, 0_u64);
+    let mut hosts = Vec::new();
+    let number = |text| leading_number(text).map_or(0, |(number, _)| number);
+    for part in value.split(|byte| b":+".contains(byte)) {
+        if let Some(count) = part.strip_prefix(b"ppn=") {
+            per_node = per_node.saturating_add(number(count));
+        } else if let Some(gpus) = part.strip_prefix(b"gpus=") {
+            out.set("gpus-per-node", gpus, place);
+        } else if part.first().is_some_and(u8::is_ascii_alphabetic) {
+            // Even a TORQUE property such as `v100` is taken for a host name.
+            hosts.push(part);
+        } else {
+            nodes = nodes.saturating_add(number(part));
+        }
+    }
+    if nodes > 0 {
+        out.set("nodes", nodes.to_string(), place);
+    }
+    if per_node > 0 {
+        out.set("ntasks", per_node.saturating_mul(nodes.max(1)).to_string(), place);
+    }
+    if !hosts.is_empty() {
+        out.set("nodelist", hosts.join(&b","[..]), place);
+    }
+}

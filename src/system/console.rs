@@ -1,0 +1,33 @@
+//! stdout and stderr. A stream that is closed or full is no reason to panic.
+
+use std::io::{self, IsTerminal, Write};
+
+use super::files;
+use crate::environment::Environment;
+use crate::failure::{Failure, Status};
+
+pub fn out(text: &str) -> Result<(), Failure> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Failure::new(
+            Status::Failed,
+            format!("cannot write to stdout: {}", files::reason(&error)),
+        )),
+        _ => Ok(()),
+    }
+}
+
+pub fn err(text: &str) {
+    // There is nowhere left to report this failure.
+    let _ = io::stderr().write_all(text.as_bytes());
+}
+
+pub fn err_is_terminal() -> bool {
+    io::stderr().is_terminal()
+}
+
+pub fn err_takes_colour(env: &Environment) -> bool {
+    env.non_empty("NO_COLOR").is_none()
+        && env.get("TERM").is_none_or(|term| term != "dumb")
+        && err_is_terminal()
+}

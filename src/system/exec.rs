@@ -1,0 +1,47 @@
+//! Becomes another program.
+
+use std::convert::Infallible;
+use std::ffi::CString;
+use std::io;
+
+use bstr::BString;
+
+use super::{files, path};
+use crate::environment::Changes;
+use crate::failure::{Failure, Status};
+use crate::text::escaped;
+
+/// Runs the file that `argv` starts with, and returns only if it cannot.
+///
+/// `Command::exec` would reset SIGPIPE and the signal mask, and rebuild the environment in another order.
+pub fn exec(argv: &[BString], changes: &Changes) -> Failure {
+    let program = argv.first().cloned().unwrap_or_default();
+    let Err(error) = try_exec(argv, changes);
+    let status = if path(&program).exists() { Status::CannotRun } else { Status::NotFound };
+    Failure::new(status, format!("cannot run {}: {}", escaped(program), files::reason(&error)))
+}
+
+fn try_exec(argv: &[BString], changes: &Changes) -> io::Result<Infallible> {
+    for (name, value) in changes {
+        let name = CString::new(name.as_slice())?;
+        let value = value.as_ref().map(|value| CString::new(value.as_slice())).transpose()?;
+        // SAFETY: the strings end in NUL, and no other thread exists that could read the environment.
+        let status = unsafe {
+            match value {
+                Some(value) => libc::setenv(name.as_ptr(), value.as_ptr(), 1),
+                None => libc::unsetenv(name.as_ptr()),
+            }
+        };
+        if status != 0 {
+            return Err(io::Error::last_os_error());
+        }
+    }
+    let words: Vec<CString> =
+        argv.iter().map(|word| CString::new(word.as_slice())).collect::<Result<_, _>>()?;
+    let program = words.first().ok_or(io::ErrorKind::InvalidInput)?;
+    let pointers: Vec<_> =
+        words.iter().map(|word| word.as_ptr()).chain([std::ptr::null()]).collect();
+    // SAFETY: `pointers` ends in a null pointer, and `words`, into which it points, outlives the call.
+    unsafe { libc::execv(program.as_ptr(), pointers.as_ptr()) };
+    Err(io::Error::last_os_error())
+}

@@ -1,0 +1,66 @@
+//! Finds and reads wrappers.toml.
+
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use super::{bytes, files, path};
+use crate::environment::{self, Environment};
+use crate::failure::{Failure, Status};
+use crate::site::SiteFile;
+use crate::text::escaped;
+
+const SYSTEM_WIDE: &str = "/etc/slurmwrap/wrappers.toml";
+const MOST_MEBIBYTES: usize = 4;
+
+/// The first that exists. `None` if there is none.
+pub fn find(env: &Environment) -> Result<Option<SiteFile>, Failure> {
+    if let Some(named) = env.non_empty(environment::CONFIG) {
+        return read(path(named)).map(Some);
+    }
+    let beside_binary = || {
+        Some(std::env::current_exe().ok()?.parent()?.parent()?.join("etc/slurmwrap/wrappers.toml"))
+    };
+    let users_own =
+        || Some(base_folder(env, "XDG_CONFIG_HOME", ".config")?.join("slurmwrap/wrappers.toml"));
+    let places: [&dyn Fn() -> Option<PathBuf>; 3] =
+        [&|| Some(SYSTEM_WIDE.into()), &beside_binary, &users_own];
+    // A dangling link or a closed folder is a file that cannot be read, not a reason to take the next.
+    let is_absent =
+        |error: io::Error| matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory);
+    places
+        .iter()
+        .filter_map(|place| place())
+        .find(|file| !file.symlink_metadata().is_err_and(is_absent))
+        .map(|file| read(&file))
+        .transpose()
+}
+
+/// For what must never fall back on the built-in example.
+pub fn missing() -> Failure {
+    Failure::new(Status::SiteFile, "there is no site file").with_help(format!(
+        "put one at {SYSTEM_WIDE}, or name it in {}; `slurmwrap init` prints one",
+        environment::CONFIG
+    ))
+}
+
+pub fn read(file: &Path) -> Result<SiteFile, Failure> {
+    let name = bytes(file.into());
+    let failure = |reason: String| {
+        Failure::new(
+            Status::SiteFile,
+            format!("cannot read the site file {}: {reason}", escaped(&name)),
+        )
+    };
+    let text = files::head(file, (MOST_MEBIBYTES << 20) + 1)
+        .map_err(|error| failure(files::reason(&error)))?;
+    if text.len() > MOST_MEBIBYTES << 20 {
+        return Err(failure(format!("it is larger than the limit of {MOST_MEBIBYTES} MiB")));
+    }
+    SiteFile::new(name, text)
+}
+
+/// An XDG base folder: the variable if it is a full path, else `under_home`.
+pub fn base_folder(env: &Environment, variable: &str, under_home: &str) -> Option<PathBuf> {
+    let named = env.get(variable).map(|folder| path(folder)).filter(|folder| folder.is_absolute());
+    named.map(PathBuf::from).or_else(|| Some(path(env.non_empty("HOME")?).join(under_home)))
+}

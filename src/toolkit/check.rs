@@ -1,0 +1,91 @@
+//! `slurmwrap check`
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use super::Context;
+use crate::failure::Problem;
+use crate::findings::Severity;
+use crate::policy::{self, Call, Detail};
+use crate::site::{Case, Site};
+use crate::system::{console, site_file};
+use crate::text::{escaped, shown};
+
+/// Validate the site file and run its tests
+#[derive(clap::Args)]
+pub struct Args {
+    /// The file to check, if not the one in use
+    #[arg(value_hint = clap::ValueHint::FilePath)]
+    file: Option<PathBuf>,
+}
+
+pub fn run(args: &Args, context: &Context<'_>) -> anyhow::Result<u8> {
+    let file = args.file.as_deref().map_or_else(|| context.site_file(), site_file::read)?;
+    let site = Site::parse(&file)?;
+    for doubt in site.validate()? {
+        console::err(&context.printer.problem(Severity::Warning, &doubt));
+    }
+
+    let cases = site.cases()?;
+    let mut failed = 0;
+    for case in &cases {
+        let faults = faults(case, &site);
+        failed += usize::from(!faults.is_empty());
+        for (message, help) in faults {
+            let problem = Problem { message, excerpt: Some(file.excerpt(case.span.clone())), help };
+            console::err(&context.printer.problem(Severity::Error, &problem));
+        }
+    }
+    let (profiles, passed) = (site.profile_names().count(), cases.len() - failed);
+    let plural = if profiles == 1 { "" } else { "s" };
+    console::out(&format!(
+        "{}: {profiles} profile{plural}; tests: {passed} passed, {failed} failed\n",
+        file.name()
+    ))?;
+    Ok(u8::from(failed > 0))
+}
+
+/// How the test's outcome differs from what it expects, each with its help.
+fn faults(case: &Case, site: &Site<'_>) -> Vec<(String, Option<String>)> {
+    let call =
+        Call::new(case.name.clone(), case.args.clone(), &site.plugins, &case.env, &case.machine);
+    if call.line.wants_script() && case.machine.script.is_none() {
+        return vec![(
+            "the test has no script, and reads no file".into(),
+            Some("give it script = \"#!/bin/sh\\n...\", or run it with --wrap".into()),
+        )];
+    }
+    let plan = match policy::plan(&call, Ok(site), Detail::Everything) {
+        Ok(plan) => plan,
+        Err(failure) => {
+            return failure
+                .problems
+                .into_iter()
+                .map(|problem| (problem.message, problem.help))
+                .collect();
+        }
+    };
+    let added = plan.added_words().iter().map(ToString::to_string).collect();
+    let found = plan.findings.iter().map(|finding| finding.id.to_string()).collect();
+    let unexpected =
+        plan.findings.iter().find(|finding| !case.findings.iter().any(|id| *id == finding.id));
+    let reason =
+        unexpected.map(|finding| format!("{}: {}", shown(finding.id.as_ref()), finding.message));
+    let adds = case
+        .adds
+        .as_ref()
+        .and_then(|expected| difference("adds", expected, &added))
+        .map(|message| (message, None));
+    adds.into_iter()
+        .chain(difference("findings", &case.findings, &found).map(|message| (message, reason)))
+        .collect()
+}
+
+fn difference(key: &str, expected: &[String], actual: &BTreeSet<String>) -> Option<String> {
+    let expected: BTreeSet<String> = expected.iter().cloned().collect();
+    let list = |items: &BTreeSet<String>| {
+        escaped(toml::Value::from(Vec::from_iter(items.iter().cloned())).to_string())
+    };
+    (expected != *actual)
+        .then(|| format!("the test expects {key} = {}, but gets {}", list(&expected), list(actual)))
+}

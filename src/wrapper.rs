@@ -1,0 +1,129 @@
+//! Runs a wrapped command: name, site file, plan; then a report or the exec.
+
+use bstr::BString;
+
+use crate::environment;
+use crate::failure::{Failure, Status};
+use crate::name::WrappedName;
+use crate::policy::{self, Call, Detail, Plan, Role};
+use crate::report::diagnostics::Printer;
+use crate::report::{dry_run, json, shell};
+use crate::site::{Site, SiteFile};
+use crate::system::{Process, console, exec, real_command, site_file};
+use crate::text::shown;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum CalledAs {
+    Link,
+    /// `slurmwrap sbatch.tinygpu ...`
+    Argument,
+}
+
+#[derive(Clone, Copy)]
+struct DryRun {
+    as_json: bool,
+    /// Under a tool, stdout could be taken for a job id.
+    stderr_only: bool,
+}
+
+/// Returns the exit status, unless it becomes the real command.
+pub fn run(
+    name: WrappedName,
+    args: Vec<BString>,
+    called_as: CalledAs,
+    process: &Process,
+    printer: &Printer,
+) -> Result<u8, Failure> {
+    let env = &process.env;
+    let file = site_file::find(env).map(|file| file.unwrap_or_else(SiteFile::example));
+    let mut site = file.as_ref().map_err(Failure::clone).and_then(Site::parse);
+    let plugins = site.as_ref().map(|site| site.plugins.clone()).unwrap_or_default();
+    let call = Call::new(name, args, &plugins, env, process);
+    let dry_run = dry_run_asked(&call)?;
+
+    // A node that lost its site file must not adopt the example's policy.
+    if called_as == CalledAs::Link
+        && dry_run.is_none()
+        && site.as_ref().is_ok_and(|site| site.file.path.is_none())
+    {
+        site = Err(site_file::missing());
+    }
+    let detail = match dry_run {
+        Some(_) => Detail::Everything,
+        // Workflow tools parse both streams for the job id.
+        None if console::err_is_terminal() => Detail::Warnings,
+        None => Detail::Verdict,
+    };
+    let mut plan = policy::plan(&call, site.as_ref(), detail)?;
+    let site = site.as_ref().ok();
+    let status = if plan.is_rejected() { Status::Rejected.code(env) } else { 0 };
+
+    let program = match real_command::find(
+        call.name.command,
+        site.and_then(|site| site.bin_dir.as_deref()),
+        env,
+    ) {
+        Ok(real) if real.is_script => {
+            plan.guard_against_loop(&call, &real.path).map(|()| real.path)?
+        }
+        Ok(real) => real.path,
+        Err(_) if dry_run.is_some() || plan.is_rejected() => call.name.command.name().into(),
+        Err(failure) => return Err(failure),
+    };
+    let argv = [vec![program], call.line.preceded_by(&plan.added_words())].concat();
+
+    if let Some(dry_run) = dry_run {
+        return report(dry_run, &call, &plan, &argv, site, printer).map(|()| status);
+    }
+    if plan.is_rejected() || detail == Detail::Warnings {
+        console::err(&printer.plan(&plan));
+    }
+    if plan.is_rejected() { Ok(status) } else { Err(exec::exec(&argv, &plan.env)) }
+}
+
+fn dry_run_asked(call: &Call<'_>) -> Result<Option<DryRun>, Failure> {
+    let mut asked = None;
+    for word in call.line.dry_runs.iter().filter_map(|&index| call.line.args.get(index)) {
+        if word != "--dry-run" && word != "--dry-run=json" {
+            return Err(Failure::new(Status::Usage, format!("there is no {}", shown(word)))
+                .with_help("use --dry-run or --dry-run=json"));
+        }
+        asked = Some(DryRun { as_json: word.ends_with(b"json"), stderr_only: false });
+    }
+    // The variable reaches jobs, whose steps must run all the same.
+    if asked.is_some() || Role::of(call) == Role::Step {
+        return Ok(asked);
+    }
+    match call.env.get(environment::DRY_RUN).map(|value| value.as_slice()) {
+        None | Some(b"" | b"0") => Ok(None),
+        Some(value @ (b"1" | b"json")) => {
+            Ok(Some(DryRun { as_json: value == b"json", stderr_only: true }))
+        }
+        Some(other) => {
+            let message = format!("{} cannot be \"{}\"", environment::DRY_RUN, shown(other));
+            Err(Failure::new(Status::Usage, message).with_help("set it to 1, json or 0"))
+        }
+    }
+}
+
+fn report(
+    mode: DryRun,
+    call: &Call<'_>,
+    plan: &Plan,
+    argv: &[BString],
+    site: Option<&Site<'_>>,
+    printer: &Printer,
+) -> Result<(), Failure> {
+    let result = if mode.as_json {
+        json::dry_run(call.name.command, plan, argv)
+    } else {
+        console::err(&dry_run::summary(plan, site.map(|site| site.file.name()).as_deref()));
+        console::err(&printer.plan(plan));
+        if plan.is_rejected() { String::new() } else { shell::command_line(&plan.env, argv) + "\n" }
+    };
+    if mode.stderr_only {
+        console::err(&result);
+        return Ok(());
+    }
+    console::out(&result)
+}
