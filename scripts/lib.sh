@@ -1,0 +1,70 @@
+# shellcheck shell=bash
+# What the scripts share. Source it; it changes to the project's root.
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
+target=$(realpath -m "${CARGO_TARGET_DIR:-target}")
+# Slurm's daemons are in sbin, which `su` without a dash leaves off PATH.
+PATH=$PATH:/usr/sbin:/sbin
+
+lab_packages=(
+  slurm-client slurmctld slurmd slurmdbd slurm-wlm-basic-plugins slurm-wlm-mysql-plugin
+  munge mariadb-server iproute2
+)
+
+say() { echo "${0##*/}: $*" >&2; }
+
+# Installs those of the named Debian packages that are missing, and starts no service.
+install_packages() {
+  local package missing=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  if ((EUID != 0)); then
+    say "these packages are missing, and installing them needs root: ${missing[*]}"
+    return 1
+  fi
+  say "installing ${missing[*]}; no service will be started"
+  (
+    # Debian's packages ask this program before they start a daemon.
+    policy=/usr/sbin/policy-rc.d
+    if [[ -e $policy ]]; then
+      mv "$policy" "$policy.slurmwrap"
+      trap 'mv "$policy.slurmwrap" "$policy"' EXIT
+    else
+      trap 'rm -f "$policy"' EXIT
+    fi
+    printf '#!/bin/sh\nexit 101\n' >"$policy"
+    chmod 755 "$policy"
+    apt-get update -qq &&
+      DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}" >/dev/null
+  ) || return
+  # Nor at the next boot.
+  for package in "${missing[@]}"; do
+    case $package in
+      slurmctld | slurmd | slurmdbd | munge | mariadb-server) update-rc.d "${package%-server}" disable 2>/dev/null || true ;;
+    esac
+  done
+}
+
+can_start_lab() { ((EUID == 0)) && unshare --net --mount true 2>/dev/null; }
+
+# Starts a lab in $lab, and stops it when the script ends, however that happens.
+start_lab() {
+  install_packages "${lab_packages[@]}"
+  # Not under target/: a socket's path must be short.
+  lab=$(mktemp -d /tmp/slurmwrap.XXXXXX)/lab
+  chmod 755 "${lab%/lab}"
+  trap 'stop_lab $?' EXIT
+  trap 'exit 129' HUP
+  trap 'exit 130' INT
+  trap 'exit 143' TERM
+  scripts/slurm-lab up "$lab"
+}
+
+stop_lab() {
+  scripts/slurm-lab down "$lab"
+  if (($1 == 0)); then rm -rf "${lab%/lab}"; else say "the lab is stopped; its logs are in $lab"; fi
+}
+
+built_binary() { echo "$target/debug/slurmwrap"; }

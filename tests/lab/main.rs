@@ -1,0 +1,16 @@
+//! The program in front of a real Slurm, judged by what the controller recorded or the job printed.
+//!
+//! `scripts/test` runs these. By hand: `scripts/slurm-lab up DIR`, then
+//! `scripts/slurm-lab run DIR cargo test --test lab`.
+
+#![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod frontend;
+
+mod batch_jobs;
+mod interactive_jobs;
+mod partition_profiles;
+mod queries;

@@ -1,0 +1,173 @@
+//! A made-up login node in a temporary folder, with an environment of its own.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use assert_cmd::Command;
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::{BINARY, EXAMPLE_SITE, project_file};
+
+pub const SITE_FILE: &str = "/etc/slurmwrap/wrappers.toml";
+pub const LINKS: &str = "/opt/slurmwrap/bin";
+pub const HOME: &str = "/home/user";
+
+pub const COMMANDS: [&str; 17] = [
+    "sbatch", "srun", "salloc", "squeue", "sinfo", "scancel", "sacct", "scontrol", "sprio",
+    "sshare", "sdiag", "sreport", "strigger", "sstat", "sattach", "sbcast", "sacctmgr",
+];
+
+pub struct Sandbox {
+    root: TempDir,
+    env: BTreeMap<String, String>,
+}
+
+/// The sandbox's own folder is cut from the texts, so they read as on a real machine.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Outcome {
+    pub status: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Sandbox {
+    /// With the example site file, and `echo` in place of every Slurm command. The local cluster is "login".
+    pub fn new() -> Self {
+        let mut sandbox = Self::with_real_slurm();
+        fs::create_dir_all(sandbox.path("/usr/bin")).unwrap();
+        for command in COMMANDS {
+            symlink("/bin/echo", sandbox.path("/usr/bin").join(command)).unwrap();
+        }
+        let conf = sandbox.write("/etc/slurm/slurm.conf", "ClusterName=login\n");
+        sandbox.set("SLURM_CONF", conf.to_str().unwrap());
+        sandbox
+    }
+
+    /// Only for use inside the lab: outside it, Slurm's commands would ask DNS for a controller.
+    pub fn with_real_slurm() -> Self {
+        let mut sandbox = Self { root: tempfile::tempdir().unwrap(), env: BTreeMap::new() };
+        for folder in [HOME, LINKS] {
+            fs::create_dir_all(sandbox.path(folder)).unwrap();
+        }
+        symlink(BINARY, sandbox.path(LINKS).join("slurmwrap")).unwrap();
+        symlink(project_file("examples"), sandbox.path("examples")).unwrap();
+        let root = sandbox.root().to_owned();
+        sandbox.set("PATH", &format!("{root}{LINKS}:{root}/usr/bin:/usr/bin:/bin:/usr/sbin:/sbin"));
+        sandbox.set("HOME", &format!("{root}{HOME}"));
+        sandbox.set("SLURMWRAP_CONFIG", &format!("{root}{SITE_FILE}"));
+        sandbox.set("LC_ALL", "C.UTF-8");
+        sandbox.site(EXAMPLE_SITE);
+        sandbox
+    }
+
+    pub fn with_site(text: &str) -> Self {
+        let sandbox = Self::new();
+        sandbox.site(text);
+        sandbox
+    }
+
+    /// Replaces the site file and, if it is sound, the links.
+    pub fn site(&self, text: &str) {
+        self.write(SITE_FILE, text);
+        self.command(BINARY).arg("link").arg(self.path(LINKS)).output().unwrap();
+    }
+
+    pub fn link_plain_names(&self) {
+        self.command(BINARY).args(["link", "--plain"]).arg(self.path(LINKS)).assert().success();
+    }
+
+    pub fn set(&mut self, variable: &str, value: &str) {
+        self.env.insert(variable.into(), value.into());
+    }
+
+    pub fn root(&self) -> &str {
+        self.root.path().to_str().unwrap()
+    }
+
+    /// A full name is under the sandbox's root, any other under the user's home.
+    pub fn path(&self, name: &str) -> PathBuf {
+        let name = Path::new(HOME).join(name);
+        self.root.path().join(name.strip_prefix("/").unwrap())
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, content).unwrap();
+        path
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
+    }
+
+    /// In the user's home, with the sandbox's environment alone.
+    pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command
+            .env_clear()
+            .envs(&self.env)
+            .current_dir(self.path(HOME))
+            .timeout(Duration::from_secs(300));
+        command
+    }
+
+    pub fn outcome(&self, command: &mut Command) -> Outcome {
+        let output = command.output().unwrap();
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).replace(self.root(), "");
+        Outcome {
+            status: output.status.code().unwrap_or(-1),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
+    }
+
+    /// Runs a line in bash, where `$ROOT` is the sandbox's root.
+    pub fn run(&self, line: &str) -> Outcome {
+        self.outcome(self.command("/bin/bash").args([
+            "--norc",
+            "-c",
+            &format!("ROOT={}; {line}", self.root()),
+        ]))
+    }
+
+    /// The stdout of a line that must succeed, without its last newline.
+    #[track_caller]
+    pub fn stdout(&self, line: &str) -> String {
+        let outcome = self.run(line);
+        assert_eq!(outcome.status, 0, "`{line}`: {outcome:#?}");
+        outcome.stdout.trim_end().into()
+    }
+
+    /// The JSON dry run of a line such as `X=1 sbatch.tinygpu -t 5 job.sh`.
+    #[track_caller]
+    pub fn plan(&self, line: &str) -> Value {
+        let outcome = self.run(&format!("export SLURMWRAP_DRY_RUN=json; {line}"));
+        serde_json::from_str(&outcome.stderr).unwrap_or_else(|_| panic!("`{line}`: {outcome:#?}"))
+    }
+
+    /// The words that the line's dry run adds, joined by spaces.
+    #[track_caller]
+    pub fn added(&self, line: &str) -> String {
+        joined(&self.plan(line)["added"], |word| word)
+    }
+
+    /// The ids of the line's findings, joined by spaces.
+    #[track_caller]
+    pub fn findings(&self, line: &str) -> String {
+        joined(&self.plan(line)["findings"], |finding| &finding["id"])
+    }
+}
+
+fn joined(list: &Value, pick: impl Fn(&Value) -> &Value) -> String {
+    list.as_array()
+        .unwrap()
+        .iter()
+        .map(|item| pick(item).as_str().unwrap())
+        .collect::<Vec<_>>()
+        .join(" ")
+}
