@@ -8,6 +8,7 @@ pub mod files;
 pub mod links;
 pub mod real_command;
 pub mod site_file;
+pub mod slurm_client;
 
 mod identity;
 mod script_input;

@@ -11,7 +11,7 @@ pub struct Args {
     example: bool,
 }
 
-pub fn run(_: &Args) -> anyhow::Result<u8> {
+pub fn run(_: &Args, _: &super::Context<'_>) -> anyhow::Result<u8> {
     console::out(EXAMPLE)?;
     Ok(0)
 }

@@ -1,10 +1,16 @@
 //! `slurmwrap SUBCOMMAND`. Only this goes through clap; Slurm's arguments never do.
 
 mod check;
+mod completions;
+mod explain;
+mod export;
 mod init;
 mod link;
+mod lint;
 mod list;
+mod shell_init;
 mod show;
+mod with;
 
 use bstr::BString;
 use clap::{Parser, Subcommand};
@@ -38,6 +44,12 @@ enum Tool {
     Link(link::Args),
     List(list::Args),
     Show(show::Args),
+    Lint(lint::Args),
+    Explain(explain::Args),
+    With(with::Args),
+    ShellInit(shell_init::Args),
+    Export(export::Args),
+    Completions(completions::Args),
 }
 
 /// What every subcommand is given.
@@ -69,11 +81,17 @@ pub fn run(args: &[BString], process: &Process, printer: &Printer) -> Result<u8,
     };
     let context = Context { process, printer };
     let outcome = match cli.tool {
-        Tool::Init(args) => init::run(&args),
+        Tool::Init(args) => init::run(&args, &context),
         Tool::Check(args) => check::run(&args, &context),
         Tool::Link(args) => link::run(&args, &context),
         Tool::List(_) => list::run(&context),
         Tool::Show(args) => show::run(&args, &context),
+        Tool::Lint(args) => lint::run(&args, &context),
+        Tool::Explain(args) => explain::run(&args, &context),
+        Tool::With(args) => with::run(&args, &context),
+        Tool::ShellInit(args) => shell_init::run(&args, &context),
+        Tool::Export(args) => export::run(&args, &context),
+        Tool::Completions(args) => completions::run(&args, &context),
     };
     outcome.map_err(|error| {
         error

@@ -5,4 +5,9 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod lint;
+mod onboarding;
+mod process;
+mod reading;
+mod shells;
 mod transcripts;

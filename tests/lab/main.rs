@@ -12,5 +12,10 @@ mod frontend;
 
 mod batch_jobs;
 mod interactive_jobs;
+mod lint;
+mod onboarding;
 mod partition_profiles;
+mod process;
 mod queries;
+mod reading;
+mod shells;

@@ -1,0 +1,1 @@
+//! Asks the running clusters, through Slurm's own commands.

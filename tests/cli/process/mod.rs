@@ -1,0 +1,1 @@
+//! Tests of this area, one file for each behaviour.
