@@ -4,7 +4,7 @@ use bstr::{BString, ByteSlice};
 
 use super::job::{Job, amount_in};
 use crate::findings::Fix;
-use crate::request::{Amounts, Origin, Setting};
+use crate::request::{Amounts, Origin, Quantity, Setting};
 use crate::site::Amount;
 use crate::slurm::families;
 use crate::slurm::values::{gres, leading_number, size};
@@ -67,6 +67,24 @@ pub enum Goal {
     AtLeast(u64),
 }
 
+impl Goal {
+    /// An uneven split is judged by its fullest part against a maximum, and by its emptiest against a minimum.
+    pub fn measure(self, amounts: &Amounts, amount: Amount) -> Quantity {
+        let (total, parts) = match amount {
+            Amount::GpusPerNode => (amounts.gpus, amounts.nodes),
+            Amount::CpusPerNode => (amounts.cpus, amounts.nodes),
+            Amount::CpusPerGpu => (amounts.cpus, amounts.gpus),
+            _ => (Quantity::Unknown, Quantity::Unknown),
+        };
+        match (self, amount_in(amounts, amount), total, parts) {
+            (Self::AtLeast(_), Quantity::Is(fullest), Quantity::Is(total), Quantity::Is(parts)) => {
+                Quantity::Is(total.checked_div(parts).unwrap_or(fullest))
+            }
+            (_, quantity, ..) => quantity,
+        }
+    }
+}
+
 pub struct Resize<'j> {
     /// The option that the amount depends on most.
     pub culprit: Option<&'j Setting>,
@@ -116,7 +134,7 @@ pub fn levers<'j>(job: &'j Job<'_>, amount: Amount) -> Vec<&'j Setting> {
 fn best_value(job: &Job<'_>, lever: &Setting, amount: Amount, goal: Goal) -> Option<BString> {
     let reaches = |number: u64| {
         let changed = job.options.with(lever.with_value(respelt(lever, number)?));
-        let result = amount_in(&Amounts::of(&changed), amount).least()?;
+        let result = goal.measure(&Amounts::of(&changed), amount).least()?;
         Some(match goal {
             Goal::AtMost(limit) => result <= limit,
             Goal::AtLeast(limit) => result >= limit,

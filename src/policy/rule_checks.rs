@@ -227,7 +227,10 @@ impl<'a> Check<'a> {
     }
 
     fn bound(self, fact: &Fact, goal: Goal) -> Result<Option<Finding>, Failure> {
-        let value = self.job.value(fact)?;
+        let value = match fact {
+            Fact::Amount(amount) => goal.measure(&self.job.amounts, *amount).into(),
+            _ => self.job.value(fact)?,
+        };
         let (truth, side, limit) = match goal {
             Goal::AtLeast(min) => (within(&value, min, None), "below the minimum", min),
             Goal::AtMost(max) => (within(&value, 0, Some(max)), "above the limit", max),

@@ -68,7 +68,7 @@ impl SiteFile {
         mistakes.sort_by(|one, other| {
             (one.span.start, &one.message).cmp(&(other.span.start, &other.message))
         });
-        mistakes.dedup();
+        mistakes.dedup_by(|one, other| one.span == other.span && one.message == other.message);
         let hidden = mistakes.len().saturating_sub(MOST_MISTAKES_SHOWN);
         let shown = mistakes.into_iter().take(MOST_MISTAKES_SHOWN).map(
             |Mistake { span, message, help }| Problem {

@@ -11,7 +11,7 @@ use crate::text::{listed, misspelt, shown};
 
 pub type Node<'f> = Spanned<DeValue<'f>>;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Debug)]
 pub struct Mistake {
     pub span: Range<usize>,
     pub message: String,

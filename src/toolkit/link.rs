@@ -58,7 +58,7 @@ pub fn run(args: &Args, context: &Context<'_>) -> anyhow::Result<u8> {
     };
     let (made, kept, dir) =
         (with(Linked::Made).count(), with(Linked::Kept).count(), escaped(dir.to_string()));
-    console::out(&format!("{dir}: {made} links made, {kept} kept, {} removed\n", stale.len()))?;
+    console::out(&format!("links in {dir}: {made} made, {kept} kept, {} removed\n", stale.len()))?;
     if with(Linked::Blocked).next().is_some() {
         let message = format!(
             "these names in {dir} are taken by files that are not slurmwrap's links: {}",
