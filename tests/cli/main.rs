@@ -5,9 +5,17 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod broken_site_files;
+mod compatibility;
+mod defaults;
+mod limits;
 mod lint;
 mod onboarding;
+mod plain_names;
 mod process;
 mod reading;
+mod routes;
+mod rules;
 mod shells;
+mod site_file_forms;
 mod transcripts;

@@ -1,0 +1,95 @@
+//! A policy is never half applied, and a typo must not take the site down.
+
+use crate::support::Sandbox;
+use crate::support::sandbox::SITE_FILE;
+
+const SOUND: &str =
+    "[profiles.good]\ncluster = 'a'\n[profiles.heir]\nextends = 'p'\n[profiles.p]\ncluster = 'b'\n";
+
+/// The lines that still run once the file has become `text`. The others must fail with 78.
+fn survivors(text: Option<&str>) -> Vec<&'static str> {
+    let mut sandbox = Sandbox::with_site(SOUND);
+    sandbox.link_plain_names();
+    match text {
+        Some(text) => drop(sandbox.write(SITE_FILE, text)),
+        None => sandbox.set("SLURMWRAP_CONFIG", ""),
+    }
+    let lines = [
+        "srun.good x",
+        "srun.p x",
+        "srun.heir x",
+        "squeue.p",
+        "srun x",
+        "squeue",
+        "SLURMWRAP_PROFILE=good squeue",
+        "SLURMWRAP_PROFILE=none srun x",
+        "SLURM_JOB_ID=7 SLURM_CLUSTER_NAME=b srun.p x",
+        "srun.p --help",
+    ];
+    let runs = |line: &&str| {
+        let outcome = sandbox.run(line);
+        assert!(
+            outcome.status == 0 || (outcome.status, outcome.stdout.as_str()) == (78, ""),
+            "{line}: {outcome:?}"
+        );
+        outcome.status == 0
+    };
+    lines.into_iter().filter(runs).collect()
+}
+
+fn stopped_by(more: &str) -> Vec<&'static str> {
+    let alive = survivors(Some(&format!("{SOUND}{more}")));
+    survivors(Some(SOUND)).into_iter().filter(|line| !alive.contains(line)).collect()
+}
+
+#[test]
+fn a_mistake_in_a_policy_stops_only_new_jobs_under_it() {
+    for mistake in [
+        "defaults.time = '24:00'",
+        "partitions.a.gpu = 1",
+        "rules = [{ id = 'r' }]",
+        "require_gpu = true",
+    ] {
+        assert_eq!(stopped_by(mistake), ["srun.p x", "srun.heir x"], "{mistake}");
+    }
+}
+
+#[test]
+fn a_mistake_in_a_route_stops_the_profiles_queries_too() {
+    for mistake in ["slurm_conf = '/etc/b.conf'", "conf = '/etc/b.conf'", "extends = 'gone'"] {
+        assert_eq!(stopped_by(mistake), ["srun.p x", "srun.heir x", "squeue.p"], "{mistake}");
+    }
+}
+
+#[test]
+fn a_misspelt_hosts_is_not_passed_over_in_silence() {
+    assert!(stopped_by("host = ['*']").contains(&"srun x"));
+}
+
+#[test]
+fn a_mistake_in_the_tests_stops_nothing() {
+    assert_eq!(stopped_by("[[test]]\nrnu = 1"), [""; 0]);
+}
+
+#[test]
+fn steps_help_and_plain_queries_outlive_a_file_that_is_missing_or_does_not_parse() {
+    for text in [None, Some("[profiles"), Some("version = 2")] {
+        let expected = [
+            "squeue",
+            "SLURMWRAP_PROFILE=none srun x",
+            "SLURM_JOB_ID=7 SLURM_CLUSTER_NAME=b srun.p x",
+            "srun.p --help",
+        ];
+        assert_eq!(survivors(text), expected, "{text:?}");
+    }
+}
+
+#[test]
+fn the_built_in_example_serves_the_toolkit_name_but_never_a_link() {
+    let mut sandbox = Sandbox::new();
+    sandbox.set("SLURMWRAP_CONFIG", "");
+    assert_eq!(sandbox.stdout("slurmwrap scancel.tinygpu 7"), "--clusters=tinygpu 7");
+    assert!(sandbox.stdout("slurmwrap list").starts_with("profiles in the built-in example"));
+    assert!(sandbox.stdout("slurmwrap show graham").starts_with("graham"));
+    assert_eq!(sandbox.run("scancel.tinygpu 7").status, 78);
+}

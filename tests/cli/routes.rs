@@ -1,0 +1,190 @@
+//! What a suffix sends to which cluster. Slurm's commands are `echo` here.
+
+use serde_json::json;
+
+use crate::support::Sandbox;
+
+const SITE: &str = r#"
+profiles.flag = { cluster = "Gpu" }
+profiles.conf = { cluster = "gpu", slurm-conf = "/etc/gpu.conf" }
+profiles.part = { defaults = { partition = "p" } }
+"#;
+
+#[test]
+fn each_command_gets_the_route_in_its_own_spelling() {
+    let sandbox = Sandbox::with_site(SITE);
+    for command in [
+        "srun", "salloc", "squeue", "sinfo", "scancel", "sacct", "scontrol", "sprio", "sshare",
+        "sdiag", "strigger",
+    ] {
+        assert_eq!(sandbox.stdout(&format!("{command}.flag word")), "--clusters=Gpu word");
+    }
+    assert_eq!(sandbox.stdout("sreport.flag word"), "--cluster=Gpu word");
+}
+
+#[test]
+fn slurm_conf_routes_every_command_with_no_added_word() {
+    let sandbox = Sandbox::with_site(SITE);
+    for command in crate::support::sandbox::COMMANDS {
+        let plan = sandbox.plan(&format!("{command}.conf word"));
+        assert_eq!(
+            (&plan["added"], &plan["env"]),
+            (&json!([]), &json!({ "SLURM_CONF": "/etc/gpu.conf" })),
+            "{command}"
+        );
+    }
+}
+
+#[test]
+fn routing_unsets_what_would_send_the_job_or_its_steps_elsewhere() {
+    let sandbox = Sandbox::with_site(SITE);
+    let set = "SLURM_CLUSTERS=a SBATCH_CLUSTERS=b SALLOC_CLUSTERS=c SLURM_WORKING_CLUSTER=d:host:1";
+    let three = json!({ "SLURM_CLUSTERS": null, "SBATCH_CLUSTERS": null, "SALLOC_CLUSTERS": null });
+    assert_eq!(sandbox.plan(&format!("{set} scancel.flag 7"))["env"], three);
+    for line in ["sbatch.flag --wrap=x", "srun.flag --jobid=7 x"] {
+        let mut four = three.clone();
+        four["SLURM_WORKING_CLUSTER"] = json!(null);
+        assert_eq!(sandbox.plan(&format!("{set} {line}"))["env"], four, "{line}");
+    }
+}
+
+#[test]
+fn a_profile_with_no_cluster_leaves_the_users_choice_alone_and_still_fills() {
+    let sandbox = Sandbox::with_site(SITE);
+    let plan = sandbox.plan("SLURM_CLUSTERS=a SLURM_WORKING_CLUSTER=b sbatch.part -M c --wrap=x");
+    assert_eq!(
+        (&plan["added"], &plan["env"], &plan["findings"]),
+        (&json!(["--partition=p"]), &json!({}), &json!([]))
+    );
+}
+
+#[test]
+fn a_suffix_beats_the_script_with_the_option_even_under_slurm_conf() {
+    let sandbox = Sandbox::with_site(SITE);
+    sandbox.write("other.sh", "#!/bin/sh\n#SBATCH -M other\n");
+    sandbox.write("same.sh", "#!/bin/sh\n#SBATCH -M GPU\n");
+    sandbox.write("later.sh", "#!/bin/sh\n#SBATCH -n1\n#SBATCH hetjob\n#SBATCH -M other\n");
+    for line in [
+        "sbatch.conf other.sh",
+        "sbatch.conf later.sh",
+        "SBATCH_CLUSTERS=other sbatch.conf same.sh",
+    ] {
+        assert_eq!(
+            [sandbox.added(line), sandbox.findings(line)],
+            ["--clusters=gpu", "cluster-overridden"],
+            "{line}"
+        );
+    }
+    assert_eq!(sandbox.added("sbatch.conf same.sh") + &sandbox.findings("sbatch.conf same.sh"), "");
+}
+
+#[test]
+fn another_cluster_on_a_submissions_command_line_is_rejected_even_when_nothing_is_enforced() {
+    let sandbox = Sandbox::with_site("profiles.p = { cluster = 'gpu', enforce = false }");
+    for options in ["-M other", "-Mgpu,other", "--cluster=all", "--clusters=", "-M gpu : -M other"]
+    {
+        let outcome = sandbox.run(&format!("salloc.p {options}"));
+        assert_eq!((outcome.status, outcome.stdout.as_str()), (1, ""), "{options}");
+    }
+    assert_eq!(sandbox.stdout("salloc.p -M other -M GPU"), "--clusters=gpu -M other -M GPU");
+}
+
+#[test]
+fn the_route_starts_every_stretch() {
+    let sandbox = Sandbox::with_site(SITE);
+    assert_eq!(
+        sandbox.stdout("srun.flag -n1 a : : b"),
+        "--clusters=Gpu -n1 a : --clusters=Gpu : --clusters=Gpu b"
+    );
+    assert_eq!(
+        sandbox.stdout("salloc.flag -n1 : a : b"),
+        "--clusters=Gpu -n1 : --clusters=Gpu a : b"
+    );
+}
+
+#[test]
+fn a_query_that_chooses_clusters_gets_no_route() {
+    let sandbox = Sandbox::with_site(SITE);
+    let lines = [
+        "scancel.flag 7 -M a",
+        "squeue.flag --clus a",
+        "sacct.flag -XL",
+        "sreport.flag -a",
+        "sreport.flag --local",
+        "sreport.flag user top Clusters=a",
+    ];
+    for line in lines {
+        assert_eq!(sandbox.stdout(line), line.split_once(' ').unwrap().1);
+    }
+    assert_eq!(sandbox.added("squeue.flag -n -M"), "--clusters=Gpu");
+    assert_eq!(sandbox.added("sreport.flag cluster utilization"), "--cluster=Gpu");
+}
+
+#[test]
+fn only_suffixed_squeue_and_sinfo_are_filtered_and_only_when_the_user_chose_nothing() {
+    let sandbox = Sandbox::with_site(SITE);
+    for line in ["squeue.part --me", "sinfo.part -N"] {
+        assert_eq!(sandbox.added(line), "--partition=p", "{line}");
+    }
+    let unfiltered = [
+        "scancel.part",
+        "sprio.part",
+        "squeue.part -j 7",
+        "squeue.part -s",
+        "squeue.part --part=q",
+        "squeue.part -M a",
+        "sinfo.part -a",
+        "SINFO_PARTITION=q sinfo.part",
+        "SQUEUE_ALL= squeue.part",
+        "SLURMWRAP_PROFILE=part slurmwrap squeue",
+    ];
+    for line in unfiltered {
+        assert_eq!(sandbox.added(line), "", "{line}");
+    }
+}
+
+#[test]
+fn a_step_gets_nothing_unless_its_cluster_is_unknown() {
+    let sandbox = Sandbox::new();
+    assert_eq!(sandbox.stdout("SLURM_JOB_ID=7 SLURM_CLUSTER_NAME=TinyGPU srun.tinygpu x"), "x");
+    assert_eq!(sandbox.stdout("SLURM_JOB_ID=7 SLURM_CLUSTER_NAME=other srun.cpeg655 x"), "x");
+    assert_eq!(sandbox.stdout("SLURM_JOB_ID=7 SLURMWRAP_PROFILE=tinygpu slurmwrap srun x"), "x");
+    assert_eq!(sandbox.stdout("SLURM_JOB_ID=7 srun.tinygpu x"), "--clusters=tinygpu x");
+    assert_eq!(
+        sandbox.stdout("SLURM_JOB_ID=7 srun.cpeg655 --test-only"),
+        "--partition=cpeg655 --test-only"
+    );
+}
+
+#[test]
+fn attaching_gets_the_route_and_with_a_terminal_overlap() {
+    let sandbox = Sandbox::new();
+    assert_eq!(sandbox.added("srun.tinygpu --jobid 7 x"), "--clusters=tinygpu");
+    assert_eq!(sandbox.added("srun.tinygpu --jobid 7 --pty x"), "--clusters=tinygpu --overlap");
+    assert_eq!(sandbox.added("srun.cpeg655 --jobid 7 --pty x"), "--overlap");
+    assert_eq!(sandbox.added("srun.cpeg655 --jobid 7 --pty --exclusive x"), "");
+}
+
+#[test]
+fn help_passes_through_with_stdin_unread() {
+    let sandbox = Sandbox::new();
+    for arguments in ["-h", "-t 5 --usage", "--vers", "--gres=help"] {
+        assert_eq!(
+            sandbox.stdout(&format!("echo kept | {{ sbatch.tinygpu {arguments}; cat; }}")),
+            format!("{arguments}\nkept")
+        );
+    }
+    assert_eq!(sandbox.stdout("squeue.tinygpu -h"), "--clusters=tinygpu -h");
+}
+
+#[test]
+fn a_script_that_cannot_be_read_gets_the_route_alone() {
+    let sandbox = Sandbox::new();
+    sandbox.stdout("touch empty.sh; mkfifo fifo");
+    for script in ["missing.sh", "empty.sh", "fifo", "."] {
+        assert_eq!(
+            sandbox.stdout(&format!("sbatch.tinygpu {script}")),
+            format!("--clusters=tinygpu {script}")
+        );
+    }
+}
