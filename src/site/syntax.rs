@@ -15,6 +15,15 @@ pub fn explain(error: &toml::de::Error, text: &str) -> Mistake {
     let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);
     let line = text.get(line_start..).and_then(|tail| tail.lines().next()).unwrap_or_default();
 
+    if line.contains('\r') || line.starts_with("```") {
+        let (message, help) = if line.contains('\r') {
+            ("the lines end in a bare CR", "save the file again with LF or CRLF line ends")
+        } else {
+            ("this is a Markdown fence, not TOML", "delete this line and the one that closes it")
+        };
+        return Mistake { span, message: message.into(), help: help.into() };
+    }
+
     let typographic = line.char_indices().find(|(_, c)| "“”„‘’\u{A0}".contains(*c));
     if let Some((offset, character)) =
         typographic.filter(|(offset, _)| line_start + offset >= span.start)
