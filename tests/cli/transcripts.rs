@@ -1,6 +1,6 @@
 //! Every message in full, and every command that the docs show. `support::transcript` describes the files.
 
-use crate::support::{Sandbox, project_file, transcript};
+use crate::support::{BINARY, Sandbox, project_file, transcript};
 
 macro_rules! transcripts {
     ($($name:ident: $file:literal,)*) => {$(
@@ -17,5 +17,21 @@ transcripts! {
     links: "tests/cli/transcripts/links.md",
     rejections: "tests/cli/transcripts/rejections.md",
     site_file_mistakes: "tests/cli/transcripts/site_file_mistakes.md",
+    the_page_on_deploying: "docs/deploying.md",
     the_site_files_page: "docs/site-file.md",
+}
+
+#[test]
+fn the_readme() {
+    let mut sandbox = Sandbox::new();
+    sandbox.set("SLURMWRAP_CONFIG", "");
+    // The binary is built already, and the first command must work where there is no Slurm.
+    let cargo = sandbox.write(
+        "/usr/bin/cargo",
+        format!(
+            "#!/bin/sh\n[ \"$1 $2 $3\" = 'run -q --' ] && shift 3 && PATH= exec {BINARY} \"$@\"\n"
+        ),
+    );
+    sandbox.stdout(&format!("chmod +x {}", cargo.display()));
+    transcript::check(&project_file("README.md"), &sandbox, "console");
 }
