@@ -18,7 +18,12 @@ pub fn exec(argv: &[BString], changes: &Changes) -> Failure {
     let program = argv.first().cloned().unwrap_or_default();
     let Err(error) = try_exec(argv, changes);
     let status = if path(&program).exists() { Status::CannotRun } else { Status::NotFound };
-    Failure::new(status, format!("cannot run {}: {}", escaped(program), files::reason(&error)))
+    // Of a file that exists, the system's "No such file" means the program that would run it.
+    let reason = match (status, error.kind()) {
+        (Status::CannotRun, io::ErrorKind::NotFound) => "its interpreter is missing".into(),
+        _ => files::reason(&error),
+    };
+    Failure::new(status, format!("cannot run {}: {reason}", escaped(program)))
 }
 
 fn try_exec(argv: &[BString], changes: &Changes) -> io::Result<Infallible> {

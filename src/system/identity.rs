@@ -7,6 +7,8 @@ use std::process::{Command, Stdio};
 
 use bstr::{BString, ByteSlice};
 
+use super::programs;
+use crate::environment::Environment;
 use crate::failure::{Failure, Status};
 
 pub fn host() -> BString {
@@ -16,18 +18,18 @@ pub fn host() -> BString {
     name.split(|&byte| byte == 0).next().unwrap_or_default().into()
 }
 
-pub fn user() -> Result<BString, Failure> {
-    Ok(ask("-un")?.into_iter().next().unwrap_or_default())
+pub fn user(env: &Environment) -> Result<BString, Failure> {
+    Ok(ask("-un", env)?.into_iter().next().unwrap_or_default())
 }
 
-pub fn groups() -> Result<Vec<BString>, Failure> {
-    ask("-Gn")
+pub fn groups(env: &Environment) -> Result<Vec<BString>, Failure> {
+    ask("-Gn", env)
 }
 
 /// The exit status is ignored: `id -Gn` exits 1 for a group without a name, and still answers.
-fn ask(option: &str) -> Result<Vec<BString>, Failure> {
+fn ask(option: &str, env: &Environment) -> Result<Vec<BString>, Failure> {
     // With -z, names that have spaces stay whole, as Active Directory's do.
-    let names = output(&[option, "-z"]).map(|output| {
+    let names = output(&[option, "-z"], env).map(|output| {
         output
             .split_str("\0")
             .filter(|name| !name.is_empty())
@@ -42,9 +44,9 @@ fn ask(option: &str) -> Result<Vec<BString>, Failure> {
     })
 }
 
-fn output(args: &[&str]) -> Option<Vec<u8>> {
+fn output(args: &[&str], env: &Environment) -> Option<Vec<u8>> {
     // A workflow tool may leave us a PATH without it.
-    let program = which::which("id").unwrap_or_else(|_| "/usr/bin/id".into());
+    let program = programs::named(b"id", env).next().unwrap_or_else(|| "/usr/bin/id".into());
     let mut child = Command::new(program)
         .args(args)
         .stdin(Stdio::null())

@@ -11,6 +11,7 @@ pub mod site_file;
 pub mod slurm_client;
 
 mod identity;
+mod programs;
 mod script_input;
 
 use std::cell::OnceCell;
@@ -75,7 +76,7 @@ impl Machine for Process {
     }
 
     fn is_program(&self, name: &[u8]) -> bool {
-        which::which(path(name)).is_ok()
+        programs::named(name, &self.env).next().is_some()
     }
 
     fn current_folder(&self) -> Option<BString> {
@@ -98,10 +99,10 @@ impl Machine for Process {
     }
 
     fn user(&self) -> Result<BString, Failure> {
-        self.user.get_or_init(identity::user).clone()
+        self.user.get_or_init(|| identity::user(&self.env)).clone()
     }
 
     fn groups(&self) -> Result<Vec<BString>, Failure> {
-        self.groups.get_or_init(identity::groups).clone()
+        self.groups.get_or_init(|| identity::groups(&self.env)).clone()
     }
 }

@@ -5,14 +5,11 @@ use std::path::{Path, PathBuf};
 
 use bstr::{BString, ByteSlice};
 
-use super::{bytes, files, path};
+use super::{bytes, files, programs};
 use crate::environment::Environment;
 use crate::failure::{Failure, Status};
 use crate::slurm::command::Command;
 use crate::text::escaped;
-
-/// What `execvp` searches when PATH is unset.
-const DEFAULT_PATH: &str = "/usr/bin:/bin";
 
 /// An ELF note. Linkers put notes in a file's first page, so any copy or version of slurmwrap can be told from there.
 #[repr(C)]
@@ -47,17 +44,11 @@ pub fn find(
     if let Some(folder) = bin_dir {
         let file = Path::new(folder).join(name);
         let message = format!("Slurm's {name} is not in {}", escaped(folder));
-        return Some(file).filter(|file| file.exists()).and_then(unless_ours).ok_or_else(|| {
+        return Some(file).filter(|file| file.is_file()).and_then(unless_ours).ok_or_else(|| {
             not_found(message, "the site file's bin-dir must be the folder of Slurm's own commands")
         });
     }
-    let search = env.get("PATH").map_or(DEFAULT_PATH.as_bytes(), |search| search);
-    // An empty entry would mean the current folder, which nobody who left one there intended.
-    let folders = bstr::join(":", search.split_str(":").filter(|folder| !folder.is_empty()));
-    let found = (!folders.is_empty())
-        .then(|| which::which_in_global(name, Some(path(&folders))).ok())
-        .flatten();
-    found.into_iter().flatten().find_map(unless_ours).ok_or_else(|| {
+    programs::named(name.as_bytes(), env).find_map(unless_ours).ok_or_else(|| {
         not_found(
             format!("Slurm's {name} is not on PATH"),
             "put Slurm's commands on PATH, or set bin-dir under [slurm] in the site file",
