@@ -2,6 +2,9 @@
 //!
 //! The library exports only its entry point. `docs/ARCHITECTURE.md` has the map.
 
+#[cfg(fuzzing)]
+pub mod fuzzing;
+
 mod environment;
 mod failure;
 mod findings;
