@@ -1,1 +1,18 @@
-//! Tests of this area, one file for each behaviour.
+//! The process itself: the exec, the search for Slurm's command and the site file, `id`, and the limits.
+
+mod exec;
+mod hostile_input;
+mod identity;
+mod pasted_line;
+mod probe;
+mod real_command;
+mod script_input;
+mod site_file;
+
+use crate::support::{Sandbox, project_file, transcript};
+
+/// Compares every message in `NAME.md`, which is in this folder.
+fn check_transcript(name: &str) {
+    let file = project_file(&format!("tests/cli/process/{name}.md"));
+    transcript::check(&file, &Sandbox::new(), "console");
+}

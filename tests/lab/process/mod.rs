@@ -1,1 +1,5 @@
-//! Tests of this area, one file for each behaviour.
+//! The process under load and inside jobs, and the site file's place under /etc.
+
+mod chains;
+mod piped_scripts;
+mod system_site_file;
