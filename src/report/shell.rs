@@ -59,3 +59,59 @@ pub fn command_line(changes: &Changes, argv: &[BString]) -> String {
     }
     join(words.iter().chain(argv))
 }
+
+/// Also for an sh that lacks `$'...'`, as Debian's does.
+pub fn quote_for_sh(word: &[u8]) -> String {
+    in_single_quotes(word, |character| match character {
+        b"'" => Some(r"\'".into()),
+        // A command substitution would drop it.
+        b"\n" => None,
+        _ => is_unseen(character).then(|| format!("\"$(printf '{}')\"", octal(character))),
+    })
+}
+
+pub fn quote_for_fish(word: &[u8]) -> String {
+    in_single_quotes(word, |character| match character {
+        b"'" | b"\\" => Some(format!("\\{}", character.as_bstr())),
+        _ => is_unseen(character)
+            .then(|| character.iter().map(|byte| format!("\\X{byte:02x}")).collect()),
+    })
+}
+
+pub fn quote_for_tcsh(word: &[u8]) -> String {
+    in_single_quotes(word, |character| match character {
+        // History is expanded even inside quotes, where a backslash's meaning is a setting.
+        b"'" | b"\\" | b"!" => Some(format!("\\{}", character.as_bstr())),
+        b"\n" => Some("'\\\n'".into()),
+        _ => is_unseen(character).then(|| format!("\"`printf '{}'`\"", octal(character))),
+    })
+}
+
+pub fn quote_for_tcl(word: &str) -> String {
+    let escape = |character: char| match character {
+        '"' | '$' | '[' | ']' | '{' | '}' | '\\' => format!("\\{character}"),
+        _ if is_unprintable(character) => format!("\\u{:04x}", u32::from(character)),
+        _ => character.into(),
+    };
+    format!("\"{}\"", word.chars().map(escape).collect::<String>())
+}
+
+/// `outside` spells the characters that cannot stand inside the quotes.
+fn in_single_quotes(word: &[u8], outside: impl Fn(&[u8]) -> Option<String>) -> String {
+    let mut quoted = String::from("'");
+    for (start, end, character) in word.char_indices() {
+        match word.get(start..end).and_then(&outside) {
+            Some(spelt) => quoted.extend(["'", &spelt, "'"]),
+            None => quoted.push(character),
+        }
+    }
+    quoted + "'"
+}
+
+fn is_unseen(character: &[u8]) -> bool {
+    character.to_str().map_or(true, |text| text.contains(is_unprintable))
+}
+
+fn octal(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("\\{byte:03o}")).collect()
+}

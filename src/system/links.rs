@@ -1,8 +1,9 @@
 //! Symbolic links to this binary. Hard links would go stale on an upgrade.
 
-use std::fs;
+use std::fs::{self, DirBuilder};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{DirBuilderExt, symlink};
 use std::path::{Path, PathBuf};
 
 use bstr::BString;
@@ -26,6 +27,22 @@ impl LinkFolder {
     pub fn create(folder: &Path) -> io::Result<Self> {
         fs::create_dir_all(folder)?;
         Ok(Self { folder: folder.into(), binary: std::env::current_exe()? })
+    }
+
+    /// The user's own folder for this binary, under `parent`.
+    ///
+    /// Machines that share a home folder may have slurmwrap in different places. With one folder for
+    /// all, each would take the links away from the tools running on the other.
+    pub fn create_private(parent: &Path) -> io::Result<Self> {
+        let binary = std::env::current_exe()?;
+        let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(&binary);
+        let folder = parent.join(format!("bin-{hash:016x}"));
+        DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+        Ok(Self { folder, binary })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.folder
     }
 
     /// Safe while others do the same, and while the link is in use.

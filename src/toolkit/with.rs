@@ -1,8 +1,82 @@
 //! `slurmwrap with`
 
-#[derive(clap::Args)]
-pub struct Args;
+pub(super) mod plain_links;
 
-pub fn run(_: &Args, _: &super::Context<'_>) -> anyhow::Result<u8> {
-    anyhow::bail!("this subcommand is not built yet")
+use std::ffi::OsString;
+
+use bstr::{BString, ByteSlice};
+
+use super::Context;
+use crate::environment::{self, Changes};
+use crate::failure::{Failure, Status};
+use crate::machine::{FileKind, Machine};
+use crate::site::Site;
+use crate::slurm::variables;
+use crate::system::{self, exec};
+use crate::text::shown;
+
+/// What `execvp` searches when PATH is unset.
+const DEFAULT_PATH: &[u8] = b"/usr/bin:/bin";
+
+/// Run a tool that calls plain sbatch, squeue and scancel, with all of them on one profile
+#[derive(clap::Args)]
+pub struct Args {
+    /// The profile that the plain names mean
+    profile: String,
+    /// The tool and its arguments
+    #[arg(
+        value_name = "CMD",
+        required = true,
+        trailing_var_arg = true,
+        value_hint = clap::ValueHint::CommandWithArguments
+    )]
+    command: Vec<OsString>,
+}
+
+/// Returns only if the tool cannot be run.
+pub fn run(args: &Args, context: &Context<'_>) -> anyhow::Result<u8> {
+    let process = context.process;
+    let profile = Site::parse(&context.site_file()?)?.profile(args.profile.as_bytes())?;
+    let links = plain_links::make(process)?;
+    let search = put_first(&links, process.env.non_empty("PATH").map_or(DEFAULT_PATH, |old| old));
+
+    let mut argv: Vec<BString> =
+        args.command.iter().map(|word| word.as_encoded_bytes().into()).collect();
+    if let Some(name) = argv.first_mut().filter(|name| !name.contains(&b'/')) {
+        *name = find(name, &search, process)?;
+    }
+
+    let mut changes = Changes::from([
+        ("PATH".into(), Some(search)),
+        (environment::PROFILE.into(), Some(profile.name.into())),
+        (environment::WITH.into(), Some("1".into())),
+    ]);
+    // A plain name would take them for the user's choice of cluster.
+    changes.extend(variables::CLUSTER_CHOICE.map(|name| (name.into(), None)));
+    // The tool and its jobs may change folder.
+    if let Some(file) = process.env.non_empty(environment::CONFIG) {
+        let file = plain_links::full_path(system::path(file), process)?;
+        changes.insert(environment::CONFIG.into(), Some(file));
+    }
+    Err(exec::exec(&argv, &changes).into())
+}
+
+fn put_first(folder: &[u8], search: &[u8]) -> BString {
+    let others = search.split_str(":").filter(|other| *other != folder);
+    bstr::join(":", [folder].into_iter().chain(others)).into()
+}
+
+/// As a shell does: the first program of that name, or else a file, which will fail to run.
+fn find(name: &[u8], search: &[u8], machine: &dyn Machine) -> Result<BString, Failure> {
+    let files = || {
+        let folders =
+            search.split_str(":").map(|folder| if folder.is_empty() { b"." } else { folder });
+        folders.map(|folder| BString::from(bstr::join("/", [folder, name])))
+    };
+    files()
+        .find(|file| machine.is_program(file))
+        .or_else(|| files().find(|file| machine.file_kind(file) == FileKind::Regular))
+        .ok_or_else(|| {
+            Failure::new(Status::NotFound, format!("there is no \"{}\" on PATH", shown(name)))
+        })
 }

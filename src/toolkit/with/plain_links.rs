@@ -1,0 +1,56 @@
+//! The plain links in the user's cache. They are never removed, as jobs that start later use them.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use bstr::BString;
+
+use crate::failure::{Failure, Status};
+use crate::machine::Machine;
+use crate::slurm::command::Command;
+use crate::system::links::{LinkFolder, Linked};
+use crate::system::{self, Process, files, site_file};
+use crate::text::escaped;
+
+const CACHE: &str = "XDG_CACHE_HOME";
+
+/// Makes those that are missing, and returns their folder as an entry for PATH.
+pub fn make(process: &Process) -> Result<BString, Failure> {
+    let help = format!("set {CACHE} to a folder of yours that the compute nodes also see");
+    let failure = |message: String| Failure::new(Status::Failed, message).with_help(&help);
+    let cache = site_file::base_folder(&process.env, CACHE, ".cache")
+        .ok_or_else(|| failure("there is no place for the links, as HOME is not set".into()))?;
+    let parent = path_entry(&cache.join("slurmwrap"), process)
+        .map_err(|failure| failure.with_help(&help))?;
+    let unmade = |error: io::Error| {
+        failure(format!("cannot make the links in {}: {}", escaped(&parent), files::reason(&error)))
+    };
+
+    let folder = LinkFolder::create_private(system::path(&parent)).map_err(unmade)?;
+    let entry = system::bytes(folder.path().into());
+    for name in Command::ALL.map(Command::name) {
+        if folder.link(name).map_err(unmade)? == Linked::Blocked {
+            let message = format!("{}/{name} is not slurmwrap's link", escaped(&entry));
+            return Err(Failure::new(Status::Failed, message).with_help("move it away"));
+        }
+    }
+    Ok(entry)
+}
+
+/// The folder's name as PATH needs it.
+pub fn path_entry(folder: &Path, machine: &dyn Machine) -> Result<BString, Failure> {
+    let entry = full_path(folder, machine)?;
+    if entry.contains(&b':') {
+        let message = format!("{} cannot be on PATH, as its name has a colon", escaped(entry));
+        return Err(Failure::new(Status::Failed, message));
+    }
+    Ok(entry)
+}
+
+/// Symbolic links stay, as the compute nodes may mount their targets elsewhere.
+pub fn full_path(name: &Path, machine: &dyn Machine) -> Result<BString, Failure> {
+    let start = if name.is_absolute() { Some("/".into()) } else { machine.current_folder() };
+    let start =
+        start.ok_or_else(|| Failure::new(Status::Failed, "the current folder no longer exists"))?;
+    Ok(system::bytes(system::path(&start).join(name).components().collect::<PathBuf>()))
+}
