@@ -68,3 +68,31 @@ stop_lab() {
 }
 
 built_binary() { echo "$target/debug/slurmwrap"; }
+
+# Unpacks a Debian package into target/PACKAGE, without installing it.
+unpack_package() {
+  local package=$1 download
+  [[ ! -d $target/$package ]] || return 0
+  say "unpacking $package into $target/$package"
+  mkdir -p "$target"
+  download=$(mktemp -d)
+  # apt downloads as the user _apt.
+  chown _apt "$download"
+  (cd "$download" && apt-get update -qq && apt-get download -qq "$package")
+  rm -rf "$target/$package.part"
+  dpkg --extract "$download"/*.deb "$target/$package.part"
+  mv "$target/$package.part" "$target/$package"
+  rm -r "$download"
+}
+
+# Makes target/venv from a requirements file, unless it was made from the same one.
+make_venv() {
+  local requirements=$1 venv=$target/venv recipe
+  # A virtual environment works only where it was made, and with that Python.
+  recipe=$(echo "$venv" && /usr/bin/python3 --version && cat "$requirements")
+  [[ ! -f $venv/recipe || $(<"$venv/recipe") != "$recipe" ]] || return 0
+  say "installing $requirements from PyPI into $venv"
+  /usr/bin/python3 -m venv --clear "$venv"
+  "$venv/bin/pip" install --quiet --disable-pip-version-check --requirement "$requirements"
+  echo "$recipe" >"$venv/recipe"
+}
