@@ -1,1 +1,18 @@
-//! Tests of this area, one file for each behaviour.
+//! `with`, `shell-init` and `completions`, as far as bash and sh can show. The lab has the other shells.
+
+mod start_up_lines;
+mod with;
+
+use crate::support::{Sandbox, project_file, transcript};
+
+#[test]
+fn every_message_reads_as_written() {
+    transcript::check(&project_file("tests/cli/shells/messages.md"), &Sandbox::new(), "console");
+}
+
+#[test]
+fn the_manual_is_true() {
+    for page in ["docs/aliases.md", "docs/workflow-tools.md"] {
+        transcript::check(&project_file(page), &Sandbox::new(), "console");
+    }
+}

@@ -1,0 +1,70 @@
+use super::fetched;
+use crate::frontend::{CLUSTERS, Frontend, both_routes, wait_until};
+use crate::support::{project_file, transcript};
+
+/// Runs a tool by each route. Its one job must write its cluster and GPU count to the file `result`.
+fn runs_a_job_on_tinygpu(file: &str, content: &str, command: &str) {
+    for site in both_routes() {
+        let mut frontend = Frontend::new();
+        frontend.site(&site);
+        frontend.write(file, content);
+        frontend.set("USER", "root");
+        // The variable would send the tool's queries elsewhere.
+        frontend.stdout(&format!(
+            "PATH={}/bin:$PATH SLURM_CLUSTERS=tinyfat slurmwrap with tinygpu -- {command}",
+            fetched("venv")
+        ));
+        assert_eq!(frontend.read("result").trim_end(), "tinygpu 1");
+        wait_until("nothing is queued", || frontend.own_jobs("tinygpu", "PD,R,CG").is_empty());
+        assert_eq!(CLUSTERS.map(|cluster| frontend.own_jobs(cluster, "all").len()), [0, 1, 0]);
+    }
+}
+
+#[test]
+fn submitit_runs_a_job() {
+    let program = r#"
+import subprocess, time, submitit
+executor = submitit.AutoExecutor(folder="logs", cluster="slurm")
+executor.update_parameters(timeout_min=5, slurm_gres="gpu:1")
+job = executor.submit(subprocess.check_call, "echo $SLURM_CLUSTER_NAME $SLURM_GPUS_ON_NODE >result", shell=True)
+job.result()
+# The result comes by a file. The state comes from sacct.
+while job.get_info(mode="force").get("State") != "COMPLETED":
+    time.sleep(0.5)
+"#;
+    runs_a_job_on_tinygpu("main.py", program, "python main.py");
+}
+
+#[test]
+fn dask_jobqueue_runs_a_worker_and_cancels_it() {
+    let program = r#"
+import subprocess
+from dask_jobqueue import SLURMCluster
+from distributed import Client
+with SLURMCluster(
+    cores=1, memory="1GB", job_extra_directives=["--gres=gpu:1"],
+    scheduler_options={"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"},
+    worker_extra_args=["--host", "127.0.0.1", "--no-dashboard"],
+) as cluster, Client(cluster) as client:
+    cluster.scale(jobs=1)
+    client.submit(subprocess.check_call, "echo $SLURM_CLUSTER_NAME $SLURM_GPUS_ON_NODE >result", shell=True).result()
+"#;
+    runs_a_job_on_tinygpu("main.py", program, "python main.py");
+}
+
+#[test]
+fn snakemake_runs_a_rule() {
+    let rule = r#"
+rule only:
+    output: "result"
+    shell: "echo $SLURM_CLUSTER_NAME $SLURM_GPUS_ON_NODE >{output}"
+"#;
+    let command = "snakemake --executor slurm --jobs 1 --default-resources gres=gpu:1 runtime=5 mem_mb=500 \
+        --slurm-init-seconds-before-status-checks 2 --seconds-between-status-checks 2";
+    runs_a_job_on_tinygpu("Snakefile", rule, command);
+}
+
+#[test]
+fn the_page_on_workflow_tools_is_true() {
+    transcript::check(&project_file("docs/workflow-tools.md"), &Frontend::new(), "console lab");
+}
