@@ -54,7 +54,7 @@ fn profile_names(context: &Context<'_>) -> Option<String> {
 }
 
 fn bash() -> String {
-    let commands = Command::ALL.map(Command::name).join(",");
+    let commands = Command::ALL.map(Command::name).join(" ");
     generated(clap_complete::Shell::Bash).replace(ANY_PROFILE, "$(_slurmwrap_profiles)")
         + &include_str!("completions/suffixed.bash").replace("COMMANDS", &commands)
 }

@@ -24,7 +24,8 @@ _slurmwrap_suffixed() {
     _command_offset 0
 }
 
+_slurmwrap_commands=(COMMANDS)
 while IFS= read -r _slurmwrap_profile; do
-    [[ -z $_slurmwrap_profile ]] || complete -F _slurmwrap_suffixed {COMMANDS}."$_slurmwrap_profile"
+    [[ -z $_slurmwrap_profile ]] || complete -F _slurmwrap_suffixed "${_slurmwrap_commands[@]/%/.$_slurmwrap_profile}"
 done <<<"$(_slurmwrap_profiles)"
-unset _slurmwrap_profile
+unset _slurmwrap_commands _slurmwrap_profile

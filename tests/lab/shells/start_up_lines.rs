@@ -84,6 +84,20 @@ fn any_folder_name_reaches_path_byte_for_byte() {
 }
 
 #[test]
+fn the_manuals_line_takes_an_odd_cache_folder() {
+    let mut frontend = Frontend::new();
+    let odd = "/two  spaces it's \"so\" $HOME `id` !x * {a,b} ; \\ Übung";
+    let cache = format!("{}{odd}", frontend.root());
+    frontend.set("XDG_CACHE_HOME", &cache);
+    for (shell, start_up) in SHELLS {
+        frontend
+            .write("session", start_up.replace("ARGS", "") + "\nsh -c 'ls \"${PATH%%:*}\"/srun'\n");
+        let link = frontend.stdout(&format!("{shell} session 2>&1"));
+        assert!(link.starts_with(&format!("{odd}/slurmwrap/bin-")), "{shell}: {link}");
+    }
+}
+
+#[test]
 fn fish_drops_an_alias_that_was_saved_to_a_file() {
     let frontend = Frontend::new();
     frontend.stdout("fish -c \"alias --save sinfo='echo old'\"");
