@@ -1,10 +1,10 @@
-//! The built-in findings.
+//! The built-in findings. registry.toml explains each.
 
 use super::Severity;
 
 macro_rules! ids {
     ($($variant:ident $name:literal $severity:ident,)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
         pub enum Id { $($variant,)* }
 
         impl Id {
@@ -33,6 +33,37 @@ ids! {
     EnvironmentDropped "environment-dropped" Warning,
     JobIdSuffix "job-id-suffix" Warning,
     DryRunIgnored "dry-run-ignored" Warning,
+    // The wrapper never rejects on Slurm's behalf, so even what Slurm refuses is a warning.
+    UnreadableScript "unreadable-script" Warning,
+    MissingShebang "missing-shebang" Warning,
+    CrlfLineEndings "crlf-line-endings" Warning,
+    NulByte "nul-byte" Warning,
+    StrayWord "stray-word" Warning,
+    SpacesAroundEquals "spaces-around-equals" Warning,
+    UnknownOption "unknown-option" Warning,
+    AmbiguousOption "ambiguous-option" Warning,
+    RemovedOption "removed-option" Warning,
+    SingleDashOption "single-dash-option" Warning,
+    UnclosedQuote "unclosed-quote" Warning,
+    TypographicCharacter "typographic-character" Warning,
+    BadTime "bad-time" Warning,
+    BadSize "bad-size" Warning,
+    BadValue "bad-value" Warning,
+    MemoryConflict "memory-conflict" Warning,
+    LateDirective "late-directive" Warning,
+    IndentedDirective "indented-directive" Warning,
+    MisspeltDirective "misspelt-directive" Warning,
+    DirectiveInComment "directive-in-comment" Warning,
+    UnexpandedVariable "unexpanded-variable" Warning,
+    RepeatedOption "repeated-option" Warning,
+    EmptyValue "empty-value" Warning,
+    AmbiguousTime "ambiguous-time" Warning,
+    MissingOutputFolder "missing-output-folder" Warning,
+    PbsResourceDropped "pbs-resource-dropped" Warning,
+    PbsWalltimeSeconds "pbs-walltime-seconds" Warning,
+    PbsNodeProperty "pbs-node-property" Warning,
+    PbsOverridesSbatch "pbs-overrides-sbatch" Warning,
+    PbsVariable "pbs-variable" Warning,
 }
 
 impl Id {

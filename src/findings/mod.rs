@@ -2,8 +2,10 @@
 
 mod excerpt;
 mod id;
+pub mod registry;
 
 use std::borrow::Cow;
+use std::ops::RangeInclusive;
 
 use bstr::BString;
 
@@ -37,6 +39,8 @@ pub struct Finding {
     pub aside: Option<String>,
     /// The site's own words, as it wrote them.
     pub advice: Option<String>,
+    /// Slurm itself would refuse the job, or could not start it.
+    pub stops_the_job: bool,
 }
 
 /// Where the offending value came from.
@@ -74,6 +78,25 @@ pub enum Fix {
         word: BString,
         other: BString,
     },
+    Set {
+        variable: BString,
+        value: BString,
+    },
+    /// Lines are counted from 1, in the script that the finding is about.
+    ReplaceLine(usize, BString),
+    InsertLine(usize, BString),
+    DeleteLine(usize),
+    MoveLines {
+        lines: RangeInclusive<usize>,
+        above: usize,
+    },
+    /// So that this end of the line has a line of its own.
+    SplitLine(usize, BString),
+    /// A line for a shell, in which `{}` stands for the path.
+    Run {
+        command: String,
+        path: BString,
+    },
 }
 
 impl Finding {
@@ -83,7 +106,12 @@ impl Finding {
     }
 
     pub fn named(id: Cow<'static, str>, severity: Severity, message: String) -> Self {
-        Self { id, severity, message, source: None, fix: None, aside: None, advice: None }
+        let (source, fix, aside, advice, stops_the_job) = Default::default();
+        Self { id, severity, message, source, fix, aside, advice, stops_the_job }
+    }
+
+    pub fn saying(self, message: impl Into<String>) -> Self {
+        Self { message: message.into(), ..self }
     }
 
     pub fn at(self, source: impl Into<Option<Source>>) -> Self {
@@ -96,6 +124,13 @@ impl Finding {
 
     pub fn aside(self, aside: impl Into<String>) -> Self {
         Self { aside: Some(aside.into()), ..self }
+    }
+
+    pub fn excerpt(&self) -> Option<&Excerpt> {
+        match &self.source {
+            Some(Source::File(excerpt)) => Some(excerpt),
+            _ => None,
+        }
     }
 
     pub fn is_error(&self) -> bool {

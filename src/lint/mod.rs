@@ -1,5 +1,60 @@
-//! Mistakes in a script, whatever the site.
+//! Mistakes that Slurm refuses or silently misreads, whatever the site.
+//!
+//! The checks run from the file's bytes, through each line's words, to what the options mean. One that
+//! finds a line garbled settles it, and the later ones leave it alone, so a mistake gives one finding.
 
+mod combinations;
+mod edit;
+mod expansion;
+mod file;
+mod mistakes;
+mod names;
+mod pbs;
+mod pbs_resources;
+mod pbs_variables;
+mod repairs;
+mod shell;
+mod stray;
+mod syntax;
+mod typography;
+mod unread;
 mod unread_gpu;
+mod values;
 
+pub use file::empty_script;
 pub use unread_gpu::unread_gpu_request;
+
+use crate::environment::Environment;
+use crate::findings::Finding;
+use crate::machine::Machine;
+use crate::request::{CommandLine, Request};
+use crate::slurm::options::Table;
+use mistakes::Mistakes;
+
+/// A new job, and where it is submitted.
+#[derive(Clone, Copy)]
+pub struct Subject<'a> {
+    pub request: &'a Request,
+    pub line: &'a CommandLine,
+    pub table: Table<'a>,
+    pub env: &'a Environment,
+    pub machine: &'a dyn Machine,
+}
+
+/// All are warnings, in the order of their lines.
+pub fn findings(subject: Subject<'_>) -> Vec<Finding> {
+    let mut mistakes = Mistakes::default();
+    if let Some(script) = &subject.request.script {
+        if file::check(script, &mut mistakes) == file::Text::Unreadable {
+            return mistakes.into_findings();
+        }
+        syntax::check(script, subject.table, &mut mistakes);
+        unread::check(script, subject.table, &mut mistakes);
+        pbs::check(script, subject, &mut mistakes);
+        pbs_variables::check(script, &mut mistakes);
+    }
+    names::check_command_line(subject, &mut mistakes);
+    values::check(subject, &mut mistakes);
+    combinations::check(subject, &mut mistakes);
+    mistakes.into_findings()
+}

@@ -2,7 +2,8 @@
 
 use bstr::{BString, ByteSlice};
 
-use crate::findings::{Excerpt, Source};
+use super::{edit, shell, unread};
+use crate::findings::Source;
 use crate::request::{Origin, Script, Setting};
 use crate::slurm::command::Command;
 use crate::slurm::getopt::{Getopt, Token};
@@ -18,9 +19,10 @@ pub struct UnreadGpuRequest {
 }
 
 pub fn unread_gpu_request(script: &Script) -> Option<UnreadGpuRequest> {
-    words::lines(&script.text).filter(|line| !line.is_command()).find_map(|line| {
+    let lines = shell::own_lines(&script.text).map(|code| code.line);
+    lines.filter(|line| !line.is_command()).find_map(|line| {
         let (place, word, reason) = sbatch_line(script, line).or_else(|| pbs_line(line))?;
-        let source = Source::File(Excerpt::new(&script.name, &script.text, place.span));
+        let source = edit::source(script, &place);
         Some(UnreadGpuRequest {
             source,
             reason,
@@ -30,7 +32,8 @@ pub fn unread_gpu_request(script: &Script) -> Option<UnreadGpuRequest> {
 }
 
 fn sbatch_line(script: &Script, line: Line<'_>) -> Option<(Place, BString, String)> {
-    let marker = line.text.to_ascii_uppercase().find("SBATCH")?;
+    let anywhere = || Some(line.text.to_ascii_uppercase().find("SBATCH")? + "SBATCH".len());
+    let marker_end = unread::misspelt_marker(line).or_else(anywhere)?;
     let reason = match script.directives.first_command {
         _ if !line.text.starts_with(b"#SBATCH") => {
             "sbatch reads only lines that start with exactly #SBATCH".into()
@@ -40,7 +43,7 @@ fn sbatch_line(script: &Script, line: Line<'_>) -> Option<(Place, BString, Strin
         }
         _ => return None,
     };
-    let (words, _) = words::split(line, marker + "SBATCH".len());
+    let (words, _) = words::split(line, marker_end);
     Getopt::new(Table::of(Command::Sbatch, &[]), &words, 0).find_map(|token| {
         let Token::Option { spec, value, words: range } = token else {
             return None;
@@ -51,7 +54,8 @@ fn sbatch_line(script: &Script, line: Line<'_>) -> Option<(Place, BString, Strin
             value: value.map(BString::from),
             origin: Origin::Script(place.clone()),
         };
-        setting.gpus().is_requested().then(|| (place, setting.word(), reason.clone()))
+        let word = || setting.with_value(edit::quoted(setting.text())).word();
+        setting.gpus().is_requested().then(|| (place, word(), reason.clone()))
     })
 }
 

@@ -1,17 +1,21 @@
-//! Warnings about a job that will run, but not as its user expects.
+//! Warnings about a job that the site allows, but that will not run as its user expects.
 
 use bstr::ByteSlice;
 
 use super::Call;
 use crate::findings::{Finding, Fix, Id, Source};
+use crate::lint::{self, Subject};
 use crate::request::{Request, Setting, is_dry_run};
 use crate::slurm::words;
 use crate::text::shown;
 
 pub fn of(call: &Call<'_>, request: &Request, defaults: &[Setting]) -> Vec<Finding> {
+    let Call { line, table, env, machine, .. } = call;
+    let mistakes = lint::findings(Subject { request, line, table: *table, env, machine: *machine });
     [environment_dropped(call, request, defaults), job_id_suffix(request), dry_run_ignored(call)]
         .into_iter()
         .flatten()
+        .chain(mistakes)
         .collect()
 }
 
@@ -66,7 +70,7 @@ fn job_id_suffix(request: &Request) -> Option<Finding> {
         Finding::new(Id::JobIdSuffix, "Slurm refuses a job id with \";cluster\" in a dependency")
             .at(request.source(setting));
     Some(
-        finding
+        Finding { stops_the_job: true, ..finding }
             .fix(Fix::Use(setting.with_value(bstr::concat(pieces)).word()))
             .aside("in a shell script, ${id%%;*} cuts it off"),
     )

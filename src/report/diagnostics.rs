@@ -8,7 +8,7 @@ use super::shell;
 use crate::failure::{Failure, Problem};
 use crate::findings::{Excerpt, Finding, Fix, Severity, Source};
 use crate::policy::{Plan, Role};
-use crate::text::{escaped, shown};
+use crate::text::{escaped, is_unprintable, shown};
 
 /// A fix that is longer than this is no longer something to type.
 const LONGEST_FIX: usize = 400;
@@ -51,6 +51,11 @@ impl Printer {
             None => {}
         }
         match (finding.fix.as_ref().and_then(fix_text), &finding.aside) {
+            // What follows the colon is to be copied whole, so nothing may come after it.
+            (Some(fix), Some(aside)) if finding.fix.as_ref().is_some_and(ends_in_a_line) => {
+                block.note("help", &fix);
+                block.note("note", aside);
+            }
             (Some(fix), Some(aside)) => block.note("help", &format!("{fix} ({aside})")),
             (Some(fix), None) => block.note("help", &fix),
             (None, Some(aside)) => block.note("note", aside),
@@ -78,20 +83,53 @@ impl Printer {
     }
 }
 
-/// The fix as an instruction. Its options are quoted for a shell.
+/// The fix as an instruction. Its options are quoted for a shell. docs/lint.md lists the forms.
 pub fn fix_text(fix: &Fix) -> Option<String> {
     let text = match fix {
         Fix::Use(word) => format!("use {}", shell::quote(word)),
         Fix::Add(word) => format!("add {}", shell::quote(word)),
         Fix::Remove(option) => format!("remove {}", shell::quote(option)),
         Fix::Unset(variable) => format!("unset {}", shell::quote(variable)),
-        Fix::InsertDirective(line) => format!("insert as line 2: {}", escaped(line)),
+        Fix::Set { variable, value } => {
+            format!("set {}={}", shell::quote(variable), shell::quote(value))
+        }
+        Fix::InsertDirective(text) => format!("insert as line 2: {}", typeable(text)?),
+        Fix::InsertLine(line, text) => format!("insert as line {line}: {}", typeable(text)?),
+        Fix::ReplaceLine(line, text) => format!("replace line {line} with: {}", typeable(text)?),
+        Fix::SplitLine(line, end) => format!("split line {line} before: {}", typeable(end)?),
+        Fix::DeleteLine(line) => format!("delete line {line}"),
+        Fix::MoveLines { lines, above } => match (lines.start(), lines.end()) {
+            (first, last) if first == last => format!("move line {first} above line {above}"),
+            (first, last) => format!("move lines {first}-{last} above line {above}"),
+        },
+        Fix::Run { command, path } => {
+            // A command would take a leading dash for an option.
+            let folder: &[u8] = if path.starts_with(b"-") { b"./" } else { b"" };
+            format!("run: {}", command.replace("{}", &shell::quote([folder, path].concat())))
+        }
         Fix::Call(command) => format!("call {}", shell::quote(command)),
         Fix::MoveBefore { word, other } => {
             format!("move {} before {}", shell::quote(word), shell::quote(other))
         }
     };
     Some(text).filter(|text| text.len() <= LONGEST_FIX)
+}
+
+fn ends_in_a_line(fix: &Fix) -> bool {
+    matches!(
+        fix,
+        Fix::InsertDirective(_)
+            | Fix::InsertLine(..)
+            | Fix::ReplaceLine(..)
+            | Fix::SplitLine(..)
+            | Fix::Run { .. }
+    )
+}
+
+/// `None` for a line that would not be the same once escaped. A tab does a space's work.
+fn typeable(line: &[u8]) -> Option<String> {
+    let text = line.to_str().ok()?.trim_ascii_end().replace('\t', " ");
+    (!text.contains(is_unprintable)).then_some(text)
 }
 
 struct Block<'p> {

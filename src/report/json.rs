@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::diagnostics::fix_text;
-use crate::findings::{Finding, Source};
+use crate::findings::Finding;
 use crate::policy::Plan;
 use crate::request::{Amounts, Component, Origin, Quantity, Setting};
 use crate::slurm::command::Command;
@@ -72,6 +72,20 @@ pub fn dry_run(command: Command, plan: &Plan, argv: &[BString]) -> String {
     })
 }
 
+#[derive(Serialize)]
+struct Lint<'a> {
+    version: u8,
+    findings: Vec<JsonFinding<'a>>,
+}
+
+/// Every finding names its script, even one that points at no line.
+pub fn lint(scripts: &[(BString, Vec<Finding>)]) -> String {
+    let findings = scripts.iter().flat_map(|(name, findings)| {
+        findings.iter().map(move |found| JsonFinding { file: Some(text(name)), ..finding(found) })
+    });
+    document(&Lint { version: VERSION, findings: findings.collect() })
+}
+
 fn component(component: &Component) -> JsonComponent<'_> {
     let gpus = Amounts::of(component).gpus;
     let minutes = component.value("time").and_then(time::minutes);
@@ -102,10 +116,7 @@ fn option(setting: &Setting) -> JsonOption {
 }
 
 fn finding(finding: &Finding) -> JsonFinding<'_> {
-    let excerpt = match &finding.source {
-        Some(Source::File(excerpt)) => Some(excerpt),
-        _ => None,
-    };
+    let excerpt = finding.excerpt();
     JsonFinding {
         id: &finding.id,
         severity: finding.severity.name(),

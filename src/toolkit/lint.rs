@@ -1,8 +1,99 @@
 //! `slurmwrap lint`
 
-#[derive(clap::Args)]
-pub struct Args;
+use std::path::PathBuf;
 
-pub fn run(_: &Args, _: &super::Context<'_>) -> anyhow::Result<u8> {
-    anyhow::bail!("this subcommand is not built yet")
+use bstr::BString;
+
+use super::Context;
+use crate::failure::Failure;
+use crate::findings::{Finding, Id, Severity};
+use crate::lint::{self, Subject};
+use crate::machine::{FileKind, Machine};
+use crate::name::WrappedName;
+use crate::policy::{self, Call, Detail};
+use crate::report::diagnostics::Printer;
+use crate::report::json;
+use crate::request::Request;
+use crate::site::Site;
+use crate::slurm::command::Command;
+use crate::system::{self, Process, console, files};
+use crate::text::escaped;
+
+/// Find the mistakes in job scripts that Slurm refuses or silently ignores
+#[derive(clap::Args)]
+pub struct Args {
+    /// Also apply this profile's policy
+    #[arg(long)]
+    profile: Option<String>,
+    /// Print the findings as JSON, on stdout
+    #[arg(long)]
+    json: bool,
+    /// The scripts; - is stdin
+    #[arg(required = true, value_name = "SCRIPT", value_hint = clap::ValueHint::FilePath)]
+    scripts: Vec<PathBuf>,
+}
+
+pub fn run(args: &Args, context: &Context<'_>) -> anyhow::Result<u8> {
+    let file = context.site_file_or_example()?;
+    let site = Site::parse(&file)?;
+    if let Some(name) = &args.profile {
+        site.policy(&site.profile(name.as_bytes())?)?;
+    }
+
+    let mut scripts = Vec::new();
+    for path in args.scripts.iter().cloned().map(system::bytes) {
+        let path = Some(path).filter(|path| path != "-");
+        let mut findings =
+            findings(path.as_ref(), args.profile.as_deref(), &site, context.process)?;
+        for finding in findings.iter_mut().filter(|finding| finding.stops_the_job) {
+            finding.severity = Severity::Error;
+        }
+        findings.sort_by_key(|finding| finding.excerpt().map(|excerpt| excerpt.line));
+        scripts.push((path.unwrap_or_else(|| "<stdin>".into()), findings));
+    }
+
+    if args.json {
+        console::out(&json::lint(&scripts))?;
+    } else {
+        for (name, findings) in &scripts {
+            let printer = Printer { program: escaped(name), colour: context.printer.colour };
+            findings.iter().for_each(|finding| console::err(&printer.finding(finding)));
+        }
+    }
+    Ok(u8::from(scripts.iter().flat_map(|(_, findings)| findings).any(Finding::is_error)))
+}
+
+/// What `sbatch SCRIPT` would meet, from this folder and with this environment.
+fn findings(
+    path: Option<&BString>,
+    profile: Option<&str>,
+    site: &Site<'_>,
+    process: &Process,
+) -> Result<Vec<Finding>, Failure> {
+    if let Some(finding) = nothing_to_read(path, process) {
+        return Ok(vec![finding]);
+    }
+    let name = WrappedName { command: Command::Sbatch, suffix: profile.map(BString::from) };
+    let words = ["--".into()].into_iter().chain(path.cloned()).collect();
+    let call = Call::new(name, words, &site.plugins, &process.env, process);
+    if profile.is_some() {
+        return Ok(policy::plan(&call, Ok(site), Detail::Everything)?.findings);
+    }
+    let Call { line, table, env, machine, .. } = &call;
+    let request = Request::read(line, env, *table, *machine)?;
+    Ok(lint::findings(Subject { request: &request, line, table: *table, env, machine: *machine }))
+}
+
+/// The wrapper leaves these to sbatch, which is not here to answer.
+fn nothing_to_read(path: Option<&BString>, process: &Process) -> Option<Finding> {
+    let reason = match process.script(path.map(|path| path.as_slice())) {
+        Ok(Some(text)) => return text.trim_ascii().is_empty().then(lint::empty_script),
+        Ok(None) => path
+            .filter(|path| process.file_kind(path) != FileKind::Stream)
+            .and_then(|path| files::head(system::path(path), 1).err())
+            .map_or("it is not a regular file".into(), |error| files::reason(&error)),
+        Err(failure) => failure.to_string(),
+    };
+    let finding = Finding::new(Id::UnreadableScript, format!("cannot read the script: {reason}"));
+    Some(Finding { stops_the_job: true, ..finding })
 }

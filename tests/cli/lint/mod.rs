@@ -1,1 +1,23 @@
-//! Tests of this area, one file for each behaviour.
+//! `lint`, `explain`, the registry of findings, and the promise that a suggested fix works.
+
+mod correct_scripts;
+mod job;
+mod large_scripts;
+mod mistakes;
+mod outside_the_script;
+mod registry;
+mod rule_fixes;
+mod samples;
+mod terminal;
+
+use crate::support::{Sandbox, project_file, transcript};
+
+#[test]
+fn the_subcommands_say_what_the_transcript_shows() {
+    transcript::check(&project_file("tests/cli/lint/subcommands.md"), &Sandbox::new(), "console");
+}
+
+#[test]
+fn the_manual_page_shows_what_lint_prints() {
+    transcript::check(&project_file("docs/lint.md"), &Sandbox::new(), "console");
+}

@@ -1,1 +1,11 @@
-//! Tests of this area, one file for each behaviour.
+//! What each finding claims about sbatch, held against the real one.
+
+// The samples and the way to apply a fix are those of the tests that need no Slurm.
+#[allow(dead_code)]
+#[path = "../../cli/lint/job.rs"]
+mod job;
+#[path = "../../cli/lint/samples.rs"]
+mod samples;
+
+mod claims;
+mod pbs_variables;

@@ -1,0 +1,149 @@
+//! Options that are sound by themselves, but not beside each other or on this machine.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use bstr::ByteSlice;
+
+use super::mistakes::{Effect, Mistakes};
+use super::values::setting_of;
+use super::{Subject, edit};
+use crate::findings::{Fix, Id};
+use crate::machine::FileKind;
+use crate::request::{Component, Origin, Request, Script, Setting};
+use crate::slurm::command::Command;
+use crate::slurm::directives::Directive;
+use crate::slurm::options::{Kind, Table};
+use crate::slurm::{families, values};
+use crate::text::shown;
+
+/// People repeat these to add to a list.
+const LISTS: [&str; 6] = ["dependency", "exclude", "export", "gres", "licenses", "nodelist"];
+
+pub fn check(subject: Subject<'_>, mistakes: &mut Mistakes) {
+    let request = subject.request;
+    if let Some(script) = &request.script {
+        for (section, component) in script.directives.sections.iter().zip(&request.components) {
+            repeats(script, subject.table, section, component, mistakes);
+        }
+    }
+    // A clash carries from one component to the next, so the first is enough.
+    request.components.iter().find_map(|component| memory(request, component, mistakes));
+    if let Some(component) =
+        request.components.first().filter(|_| request.command == Command::Sbatch)
+    {
+        output_folders(subject, component, mistakes);
+    }
+}
+
+/// Whether they differ in meaning: `60` and `1:00:00` do not.
+pub fn differ(table: Table<'_>, one: &Directive, other: &Directive) -> bool {
+    let kind = table.exactly(one.name.as_bytes()).map(|spec| spec.kind);
+    let kind = kind.filter(|kind| matches!(kind, Kind::Time | Kind::Size));
+    let quantity = |directive: &Directive| values::quantity(kind?, directive.value.as_ref()?);
+    // Up to 24.11 sbatch adds up the mail types.
+    one.name != "mail-type"
+        && one.value != other.value
+        && quantity(one).is_none_or(|amount| quantity(other) != Some(amount))
+}
+
+/// Whether the command line and the environment leave the option to the script.
+pub fn is_left_to_script(component: &Component, name: &str) -> bool {
+    component.get(name).is_some_and(|setting| matches!(setting.origin, Origin::Script(_)))
+}
+
+fn repeats(
+    script: &Script,
+    table: Table<'_>,
+    section: &[Directive],
+    component: &Component,
+    mistakes: &mut Mistakes,
+) {
+    let mut latest = BTreeMap::new();
+    for later in section {
+        if mistakes.is_settled(later.place.line) || !is_left_to_script(component, &later.name) {
+            continue;
+        }
+        let replaced = latest.insert(&later.name, later);
+        let Some(earlier) = replaced.filter(|earlier| differ(table, earlier, later)) else {
+            continue;
+        };
+        mistakes.add(Id::RepeatedOption, Effect::Silent, |finding| {
+            let (old, new) = (setting_of(earlier), setting_of(later));
+            let finding = finding
+                .saying(format!(
+                    "{} has no effect, as {} on line {} replaces it",
+                    shown(old.word()),
+                    shown(new.word()),
+                    later.place.line
+                ))
+                .at(edit::source(script, &earlier.place))
+                .fix(edit::remove(script, &earlier.place));
+            let is_word = |it: &Setting| it.is_empty() || it.text().eq_ignore_ascii_case(b"none");
+            let adds_up =
+                !(old.asks_for_gpus() && new.asks_for_gpus() || is_word(&old) || is_word(&new));
+            if LISTS.contains(&old.name.as_ref()) && adds_up {
+                let both = old.with_value([old.text(), b",", new.text()].concat());
+                return finding.aside(format!("for both, write {}", shown(both.word())));
+            }
+            finding
+        });
+    }
+}
+
+fn memory(request: &Request, component: &Component, mistakes: &mut Mistakes) -> Option<()> {
+    let given = families::MEMORY.iter().filter_map(|name| component.given(name));
+    let mut given: Vec<&Setting> = given.filter(|setting| !mistakes.has_settled(setting)).collect();
+    // What was typed last is kept.
+    given.sort_by_key(|setting| match &setting.origin {
+        Origin::Script(place) => place.span.start,
+        _ => usize::MAX,
+    });
+    let (kept, others) = given.split_last().filter(|(_, others)| !others.is_empty())?;
+    let whence = match &kept.origin {
+        Origin::Script(place) => format!("on line {}", place.line),
+        Origin::Environment(variable) => format!("from {}", shown(variable)),
+        _ => "on the command line".into(),
+    };
+    for setting in others {
+        mistakes.add(Id::MemoryConflict, Effect::StopsTheJob, |finding| {
+            finding
+                .saying(format!(
+                    "Slurm refuses --{} together with --{} {whence}",
+                    setting.name, kept.name
+                ))
+                .at(request.source_marking(setting, b""))
+                .fix(edit::without(request, setting))
+        });
+    }
+    Some(())
+}
+
+fn output_folders(subject: Subject<'_>, component: &Component, mistakes: &mut Mistakes) {
+    let mut seen = BTreeSet::new();
+    for setting in ["output", "error"].into_iter().filter_map(|name| component.given(name)) {
+        let Some((folder, _)) = setting.text().rsplit_once_str("/") else { continue };
+        let folder = match component.value("chdir").filter(|_| !setting.text().starts_with(b"/")) {
+            Some(base) => [base, b"/", folder].concat(),
+            None => folder.to_vec(),
+        };
+        // What a pattern such as %j comes to is not known yet, and the rest have findings of their own.
+        let is_literal = folder.find_byteset("%\\$`").is_none()
+            && !matches!(folder.first(), None | Some(b'~' | b'='));
+        if is_literal
+            && !mistakes.has_settled(setting)
+            && subject.machine.file_kind(&folder) == FileKind::Missing
+            && seen.insert(folder.clone())
+        {
+            mistakes.add(Id::MissingOutputFolder, Effect::Silent, |finding| {
+                finding
+                    .saying(format!(
+                        "there is no folder \"{}\" for --{}, so the job may fail and leave no output",
+                        shown(&folder),
+                        setting.name
+                    ))
+                    .at(subject.request.source(setting))
+                    .fix(Fix::Run { command: "mkdir -p {}".into(), path: folder.into() })
+            });
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! `$VAR`, `$(command)` and `~` in a directive, which no shell ever sees.
+
+use bstr::ByteSlice;
+
+use super::mistakes::{Effect, Mistakes};
+use super::{Subject, edit};
+use crate::findings::Id;
+use crate::request::{Origin, Setting};
+use crate::text::shown;
+
+const FILES: [&str; 3] = ["output", "error", "input"];
+
+/// What Slurm itself fills in, in the names of `FILES`.
+const PATTERNS: [(&str, &str); 12] = [
+    ("HOSTNAME", "%N"),
+    ("LOGNAME", "%u"),
+    ("PBS_ARRAYID", "%a"),
+    ("PBS_ARRAY_INDEX", "%a"),
+    ("PBS_JOBID", "%j"),
+    ("PBS_JOBNAME", "%x"),
+    ("SLURM_ARRAY_JOB_ID", "%A"),
+    ("SLURM_ARRAY_TASK_ID", "%a"),
+    ("SLURM_JOBID", "%j"),
+    ("SLURM_JOB_ID", "%j"),
+    ("SLURM_JOB_NAME", "%x"),
+    ("USER", "%u"),
+];
+
+/// Returns whether it found one.
+pub fn check(
+    subject: Subject<'_>,
+    setting: &Setting,
+    effect: Effect,
+    mistakes: &mut Mistakes,
+) -> bool {
+    let request = subject.request;
+    let (Origin::Script(place), Some(script)) = (&setting.origin, &request.script) else {
+        return false;
+    };
+    let Some(part) = first_expansion(setting) else {
+        return false;
+    };
+    // Whoever protects it from a shell wants it as it stands.
+    let written = edit::written(script, place);
+    if effect == Effect::Silent && (written.contains_str("\\$") || written.ends_with(b"'")) {
+        return false;
+    }
+    mistakes.add(Id::UnexpandedVariable, effect, |finding| {
+        let finding = finding
+            .saying(format!("sbatch takes {} literally: no shell reads a directive", shown(part)))
+            .at(request.source_marking(setting, part));
+        match expanded(subject, setting)
+            .and_then(|value| edit::with_value(request, setting, &value))
+        {
+            Some(fix) => finding.fix(fix),
+            None => finding.fix(edit::without(request, setting)).aside(format!(
+                "and give --{}=\"{}\" on the command line, where the shell expands it",
+                setting.name,
+                shown(setting.text())
+            )),
+        }
+    });
+    true
+}
+
+fn first_expansion(setting: &Setting) -> Option<&[u8]> {
+    let value = setting.text();
+    let is_path = setting.name == "chdir" || FILES.contains(&setting.name.as_ref());
+    if is_path && value.starts_with(b"~") {
+        return value.get(..1);
+    }
+    let rest = value.get(value.find_byteset("$`")?..)?;
+    match rest {
+        [b'`', ..] | [b'$', b'(', ..] => Some(rest),
+        _ => rest.get(..variable_at(rest)?.1),
+    }
+}
+
+/// The name in the `$NAME` or `${NAME}` that starts `text`, and the length of the whole.
+pub fn variable_at(text: &[u8]) -> Option<(&[u8], usize)> {
+    let body = text.strip_prefix(b"$")?;
+    let (body, braces) = body.strip_prefix(b"{").map_or((body, 0), |body| (body, 1));
+    let length =
+        body.iter().take_while(|byte| byte.is_ascii_alphanumeric() || **byte == b'_').count();
+    let closes = usize::from(braces == 1 && body.get(length) == Some(&b'}'));
+    Some((body.get(..length).filter(|name| !name.is_empty())?, 1 + braces + length + closes))
+}
+
+/// `None` unless every variable has a pattern, or is one of the user's own that never change.
+fn expanded(subject: Subject<'_>, setting: &Setting) -> Option<Vec<u8>> {
+    let meaning = |name: &[u8]| {
+        let pattern = PATTERNS.iter().find(|(variable, _)| variable.as_bytes() == name);
+        match (pattern.filter(|_| FILES.contains(&setting.name.as_ref())), name.to_str().ok()?) {
+            (Some((_, pattern)), _) => Some(pattern.as_bytes()),
+            (None, name @ ("HOME" | "USER")) => Some(subject.env.non_empty(name)?.as_slice()),
+            (None, "PBS_O_WORKDIR" | "SLURM_SUBMIT_DIR" | "PWD") if setting.name != "export" => {
+                Some(&b"."[..])
+            }
+            _ => None,
+        }
+    };
+    let (mut out, mut rest) = match setting.text() {
+        [b'~', rest @ ..] if matches!(rest, [] | [b'/', ..]) => (meaning(b"HOME")?.to_vec(), rest),
+        [b'~', ..] => return None,
+        value => (Vec::new(), value),
+    };
+    while let Some((text, variable)) =
+        rest.find_byteset("$`").and_then(|at| rest.split_at_checked(at))
+    {
+        let (name, length) = variable_at(variable)?;
+        let (whole, after) = variable.split_at_checked(length)?;
+        (whole.starts_with(b"${") == whole.ends_with(b"}")).then_some(())?;
+        out.extend([text, meaning(name)?].concat());
+        rest = after;
+    }
+    Some([&out, rest].concat())
+}

@@ -1,0 +1,203 @@
+//! Names that are not the name of one option.
+
+use bstr::ByteSlice;
+
+use super::mistakes::{Effect, Mistakes};
+use super::syntax::{DirectiveLine, is_option};
+use super::{Subject, edit};
+use crate::findings::{Finding, Fix, Id, Source};
+use crate::slurm::command::Command;
+use crate::slurm::getopt::Misuse;
+use crate::slurm::options::{Argument, Lookup, OptionSpec, Table};
+use crate::text::{listed, misspelt, shown};
+
+/// Options that Slurm once had, and what took their place.
+const REMOVED: [(&str, Option<&str>); 10] = [
+    ("checkpoint", None),
+    ("checkpoint-dir", None),
+    ("immediate", None),
+    ("jobid", None),
+    ("mem_bind", Some("mem-bind")),
+    ("mincores", Some("cores-per-socket")),
+    ("minsockets", Some("sockets-per-node")),
+    ("minthreads", Some("threads-per-core")),
+    ("share", Some("oversubscribe")),
+    ("workdir", Some("chdir")),
+];
+
+/// What people write, where the nearest or shortest name would be the wrong guess.
+const GUESSES: [(&str, &str); 17] = [
+    ("cores", "cpus-per-task"),
+    ("cpu", "cpus-per-task"),
+    ("cpus", "cpus-per-task"),
+    ("cpus-per", "cpus-per-task"),
+    ("cpus-per-node", "mincpus"),
+    ("email", "mail-user"),
+    ("mail", "mail-user"),
+    ("memory", "mem"),
+    ("name", "job-name"),
+    ("ncpus", "cpus-per-task"),
+    ("ngpus", "gpus"),
+    ("project", "account"),
+    ("queue", "partition"),
+    ("stderr", "error"),
+    ("stdout", "output"),
+    ("time-limit", "time"),
+    ("walltime", "time"),
+];
+
+struct Diagnosis {
+    message: String,
+    /// The name to write instead.
+    meant: Option<String>,
+    aside: Option<String>,
+}
+
+pub fn report(line: &DirectiveLine<'_>, index: usize, misuse: &Misuse, mistakes: &mut Mistakes) {
+    let Some(word) = line.words.get(index) else {
+        return;
+    };
+    let (script, name) = (line.script, name_in(&word.text));
+    mistakes.add(id_of(misuse, name), Effect::StopsTheJob, |finding| {
+        let diagnosis = diagnose(Command::Sbatch, line.table, misuse, &word.text);
+        let fix = match &diagnosis.meant {
+            Some(meant) => {
+                let written = edit::written(script, &word.place);
+                edit::replace(script, &word.place, renamed(written, meant, line.table))
+            }
+            None => {
+                let is_value = |next: &&_| !is_option(next) && !word.text.contains(&b'=');
+                let last = line.words.get(index + 1).filter(is_value).unwrap_or(word);
+                edit::remove(script, &edit::spanning(&word.place, &last.place))
+            }
+        };
+        diagnosis.fill(finding).at(edit::source(script, &word.place)).fix(fix)
+    });
+}
+
+/// Only where we can say more than Slurm will: an unknown name may well be a plugin's.
+pub fn check_command_line(subject: Subject<'_>, mistakes: &mut Mistakes) {
+    let Subject { line, table, .. } = subject;
+    for (misuse, index) in line.misuses.iter().take(100) {
+        let Some(word) = line.args.get(*index) else { continue };
+        if with_one_dash(word, table).is_some() {
+            one_dash_argument(word, table, Effect::StopsTheJob, mistakes);
+            continue;
+        }
+        let diagnosis = diagnose(line.command, table, misuse, word);
+        if let Some(meant) = &diagnosis.meant {
+            let fix = Fix::Use(renamed(word, meant, table).into());
+            mistakes.add(id_of(misuse, name_in(word)), Effect::StopsTheJob, |finding| {
+                diagnosis.fill(finding).at(Source::Arguments(vec![word.clone()])).fix(fix)
+            });
+        }
+    }
+}
+
+pub fn one_dash_argument(word: &[u8], table: Table<'_>, effect: Effect, mistakes: &mut Mistakes) {
+    if let Some(spec) = with_one_dash(word, table) {
+        mistakes.add(Id::SingleDashOption, effect, |finding| {
+            finding
+                .saying(one_dash_message(word, spec, table))
+                .at(Source::Arguments(vec![word.into()]))
+                .fix(Fix::Use([b"-", word].concat().into()))
+        });
+    }
+}
+
+/// The long option that a word such as `-time=5` was meant to be.
+pub fn with_one_dash<'t>(word: &[u8], table: Table<'t>) -> Option<&'t OptionSpec> {
+    let body = word.strip_prefix(b"-")?;
+    match body.split_once_str("=") {
+        Some((name, _)) if name.len() >= 3 => match table.by_prefix(name) {
+            Lookup::Found(spec) => Some(spec),
+            _ => None,
+        },
+        _ => table.exactly(body).filter(|_| body.len() >= 3),
+    }
+}
+
+pub fn one_dash_message(word: &[u8], meant: &OptionSpec, table: Table<'_>) -> String {
+    let (letter, rest) = word.split_at_checked(2).unwrap_or_default();
+    let reading = match letter.last().and_then(|&letter| table.by_letter(letter)) {
+        Some(spec) if spec.argument != Argument::None => {
+            format!("{} with the value \"{}\"", shown(letter), shown(rest))
+        }
+        _ => "a row of one-letter options".into(),
+    };
+    format!("--{} needs two dashes; with one, it reads as {reading}", meant.long)
+}
+
+fn name_in(word: &[u8]) -> &[u8] {
+    word.split_str("=").next().unwrap_or_default().trim_start_with(|c| c == '-')
+}
+
+/// With the same value, unless the option takes none.
+fn renamed(word: &[u8], name: &str, table: Table<'_>) -> Vec<u8> {
+    let is_flag =
+        table.exactly(name.as_bytes()).is_some_and(|spec| spec.argument == Argument::None);
+    let value = word.find("=").filter(|_| !is_flag).and_then(|sign| word.get(sign..));
+    [b"--", name.as_bytes(), value.unwrap_or_default()].concat()
+}
+
+fn successor(name: &[u8]) -> Option<Option<&'static str>> {
+    REMOVED.iter().find(|(removed, _)| removed.as_bytes() == name).map(|(_, successor)| *successor)
+}
+
+fn id_of(misuse: &Misuse, name: &[u8]) -> Id {
+    match misuse {
+        Misuse::Ambiguous(_) => Id::AmbiguousOption,
+        Misuse::UnwantedValue => Id::BadValue,
+        Misuse::UnknownName if successor(name).is_some() => Id::RemovedOption,
+        _ => Id::UnknownOption,
+    }
+}
+
+fn diagnose(command: Command, table: Table<'_>, misuse: &Misuse, word: &[u8]) -> Diagnosis {
+    let (program, name) = (command.name(), name_in(word));
+    let option = shown(word.split_str("=").next().unwrap_or_default());
+    let guess = GUESSES.iter().find(|(guess, _)| guess.as_bytes() == name).map(|(_, it)| *it);
+    let (message, meant, aside) = match (misuse, successor(name)) {
+        (Misuse::Ambiguous(names), _) => (
+            format!("{option} is the start of several options, so {program} refuses it"),
+            guess.or(names.iter().map(String::as_str).min_by_key(|name| name.len())),
+            Some(format!("it could be {}", listed(names.iter().map(|name| format!("--{name}"))))),
+        ),
+        (Misuse::UnwantedValue, _) => {
+            let means_off = ["=0", "=no", "=false", "=off"]
+                .iter()
+                .any(|off| word.to_ascii_lowercase().ends_with_str(off));
+            let meant = name.to_str().ok().filter(|_| !means_off);
+            (format!("{option} takes no value, so {program} refuses it"), meant, None)
+        }
+        (Misuse::UnknownLetter(letter), _) => {
+            (format!("{program} has no option -{}", shown([*letter])), None, None)
+        }
+        (_, Some(Some(new))) => (format!("{option} is now called --{new}"), Some(new), None),
+        (_, Some(None)) => (format!("{program} no longer has {option}"), None, None),
+        _ if command != Command::Srun && Table::of(Command::Srun, &[]).exactly(name).is_some() => (
+            format!("{option} is an option of srun, but not of {program}"),
+            None,
+            Some("and give it to srun in the script".into()),
+        ),
+        _ => {
+            let names = table.iter().map(|spec| spec.long.as_ref());
+            // Plugins' names can be close to Slurm's, as container-image is to container-id.
+            let is_a_slip = |near: &&str| near.len().abs_diff(name.len()) <= 2;
+            let meant = guess.or_else(|| misspelt(&name.to_str_lossy(), names).filter(is_a_slip));
+            let hint = "if a plugin adds it, the site file's extra-options should name it";
+            (
+                format!("{program} has no option {option}"),
+                meant,
+                meant.is_none().then(|| hint.into()),
+            )
+        }
+    };
+    Diagnosis { message, meant: meant.map(String::from), aside }
+}
+
+impl Diagnosis {
+    fn fill(self, finding: Finding) -> Finding {
+        Finding { aside: self.aside, ..finding.saying(self.message) }
+    }
+}

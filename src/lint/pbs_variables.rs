@@ -1,0 +1,113 @@
+//! TORQUE's variables, which a Slurm job does not have.
+
+use std::collections::BTreeSet;
+
+use bstr::ByteSlice;
+
+use super::edit;
+use super::expansion::variable_at;
+use super::mistakes::{Effect, Mistakes};
+use super::shell::{self, Code};
+use crate::findings::{Finding, Fix, Id};
+use crate::request::Script;
+use crate::slurm::words::{self, Place};
+
+const NODE_FILE: &str = "PBS_NODEFILE";
+/// Slurm keeps no such file. TORQUE's has a line for each task.
+const MAKE_NODE_FILE: &str =
+    r#"export PBS_NODEFILE=$(mktemp); srun hostname | sort >"$PBS_NODEFILE""#;
+
+const SPELLINGS: [(&str, &str); 18] = [
+    ("PBS_ARRAYID", "SLURM_ARRAY_TASK_ID"),
+    ("PBS_ARRAY_ID", "SLURM_ARRAY_JOB_ID"),
+    ("PBS_ARRAY_INDEX", "SLURM_ARRAY_TASK_ID"),
+    ("PBS_JOBID", "SLURM_JOB_ID"),
+    ("PBS_JOBNAME", "SLURM_JOB_NAME"),
+    (NODE_FILE, "SLURM_JOB_NODELIST"),
+    ("PBS_NODENUM", "SLURM_NODEID"),
+    ("PBS_NP", "SLURM_NTASKS"),
+    ("PBS_NUM_NODES", "SLURM_JOB_NUM_NODES"),
+    ("PBS_NUM_PPN", "SLURM_CPUS_ON_NODE"),
+    ("PBS_O_HOME", "HOME"),
+    ("PBS_O_HOST", "SLURM_SUBMIT_HOST"),
+    ("PBS_O_LOGNAME", "USER"),
+    ("PBS_O_PATH", "PATH"),
+    ("PBS_O_QUEUE", "SLURM_JOB_PARTITION"),
+    ("PBS_O_WORKDIR", "SLURM_SUBMIT_DIR"),
+    ("PBS_QUEUE", "SLURM_JOB_PARTITION"),
+    ("PBS_VNODENUM", "SLURM_PROCID"),
+];
+
+struct Use {
+    place: Place,
+    torque: &'static str,
+    slurm: &'static str,
+}
+
+pub fn check(script: &Script, mistakes: &mut Mistakes) {
+    if !script.text.contains_str("PBS_")
+        || words::lines(&script.text).any(|line| asks_which_scheduler(line.text))
+    {
+        return;
+    }
+    let is_assigned = |name: &str| {
+        [format!("{name}="), format!("{name}:="), format!("setenv {name}")]
+            .iter()
+            .any(|assignment| script.text.contains_str(assignment))
+    };
+    let mut provided: BTreeSet<_> =
+        SPELLINGS.iter().map(|(name, _)| *name).filter(|name| is_assigned(name)).collect();
+    for code in shell::own_lines(&script.text) {
+        let mut on_this_line = BTreeSet::new();
+        for found in code.dollars.iter().filter_map(|&column| use_at(&code, column)) {
+            if provided.contains(found.torque) || !on_this_line.insert(found.torque) {
+                continue;
+            }
+            // One new line serves every use of the file.
+            provided.extend(Some(NODE_FILE).filter(|name| *name == found.torque));
+            mistakes.add(Id::PbsVariable, Effect::Silent, |finding| {
+                describe(script, &code, &found, finding)
+            });
+        }
+    }
+}
+
+/// A script that tests for either scheduler's variables was written for both.
+fn asks_which_scheduler(line: &[u8]) -> bool {
+    let has = |signs: &[&str]| signs.iter().any(|sign| line.contains_str(sign));
+    has(&["$?PBS_"])
+        || has(&["PBS_", "SLURM_"])
+            && has(&["[ ", "test "])
+            && has(&[" -n ", " -z ", " -v ", "\"\""])
+}
+
+/// Unless it has a default, as in `${PBS_JOBID:-0}`, or is one, as in `${SLURM_JOB_ID:-$PBS_JOBID}`.
+fn use_at(code: &Code<'_>, column: usize) -> Option<Use> {
+    let (before, text) = code.line.text.split_at_checked(column)?;
+    let (name, length) = variable_at(text)?;
+    let &(torque, slurm) = SPELLINGS.iter().find(|(torque, _)| torque.as_bytes() == name)?;
+    let (whole, after) = text.split_at_checked(length)?;
+    let has_default = whole.starts_with(b"${")
+        && !whole.ends_with(b"}")
+        && matches!(after.strip_prefix(b":").unwrap_or(after), [b'-' | b'=' | b'+', ..]);
+    let before = before.strip_suffix(b"\"").unwrap_or(before);
+    let is_default = before.ends_with(b":-") || before.ends_with(b":=");
+    let place = code.line.place(column..column + length);
+    (!has_default && !is_default).then_some(Use { place, torque, slurm })
+}
+
+fn describe(script: &Script, code: &Code<'_>, found: &Use, finding: Finding) -> Finding {
+    let Use { place, torque, slurm } = found;
+    let finding = finding.at(edit::source(script, place));
+    if *torque != NODE_FILE {
+        return finding
+            .saying(format!("${torque} is empty in a Slurm job, which has ${slurm} instead"))
+            .fix(Fix::ReplaceLine(place.line, code.line.text.replace(torque, slurm).into()));
+    }
+    let is_csh = script.text.lines().next().is_some_and(|shebang| shebang.contains_str("csh"));
+    let first_command = script.directives.first_command.filter(|_| !is_csh);
+    finding
+        .saying(format!("${torque} is empty in a Slurm job, which has no file of its nodes"))
+        .fix(first_command.map(|line| Fix::InsertLine(line, MAKE_NODE_FILE.into())))
+        .aside(format!("srun needs no such file, and ${slurm} names the nodes"))
+}

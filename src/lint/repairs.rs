@@ -1,0 +1,76 @@
+//! What a value that Slurm cannot read was probably meant to be, in Slurm's spelling.
+
+use bstr::ByteSlice;
+
+use crate::slurm::values::{array, digits, size, time};
+
+/// Longer than any time or size that a person writes.
+const LONGEST: usize = 64;
+
+/// `2h`, `1.5 hours`, `1d12h`, or TORQUE's `D:H:M:S`.
+pub fn time(text: &[u8]) -> Option<String> {
+    let text = tidied(text)?;
+    let respelt = match text.matches(':').count() {
+        3 => text.replacen(':', "-", 1),
+        _ => text.replace(' ', "").replace(';', ":"),
+    };
+    if text.contains([':', ';']) && time::minutes(respelt.as_bytes()).is_some() {
+        return Some(respelt);
+    }
+    let seconds = sum(&text, |unit| match unit {
+        "s" | "sec" | "secs" | "second" | "seconds" => Some(1.0),
+        "m" | "min" | "mins" | "minute" | "minutes" => Some(60.0),
+        "h" | "hr" | "hrs" | "hour" | "hours" => Some(3_600.0),
+        "d" | "day" | "days" => Some(86_400.0),
+        _ => None,
+    })?;
+    Some(time::spell(seconds.div_ceil(60)))
+}
+
+/// `1.5G`, `4GiB`, `4 gigs` or `4,000M`.
+pub fn size(text: &[u8]) -> Option<String> {
+    let text = tidied(text)?;
+    let groups_thousands = text
+        .split_once(',')
+        .is_some_and(|(_, rest)| rest.bytes().take_while(u8::is_ascii_digit).count() == 3);
+    let text = text.replace(',', if groups_thousands { "" } else { "." });
+    let mebibytes = sum(&text, |unit| match unit {
+        "k" | "kb" | "ki" | "kib" => Some(1.0 / 1024.0),
+        "" | "m" | "mb" | "mi" | "mib" | "mo" => Some(1.0),
+        "g" | "gb" | "gi" | "gib" | "go" | "gig" | "gigs" => Some(1024.0),
+        "t" | "tb" | "ti" | "tib" => Some(1024.0 * 1024.0),
+        _ => None,
+    })?;
+    Some(size::spell(mebibytes))
+}
+
+/// `1..5`, `1:5`, `{1..5}` or `5-1`.
+pub fn array(text: &[u8]) -> Option<String> {
+    let text = tidied(text)?;
+    let (range, limit) = text.split_at_checked(text.find('%').unwrap_or(text.len()))?;
+    let numbers = range.split(|c: char| !c.is_ascii_digit()).filter_map(|it| digits(it.as_bytes()));
+    let respelt = match numbers.collect::<Vec<_>>().as_slice() {
+        [one, other] => format!("{}-{}{limit}", one.min(other), one.max(other)),
+        _ => return None,
+    };
+    array::size(respelt.as_bytes()).map(|_| respelt)
+}
+
+fn tidied(text: &[u8]) -> Option<String> {
+    let text = text.to_str().ok().filter(|text| text.len() <= LONGEST)?;
+    Some(text.trim_matches([' ', ',', ';', '.']).to_ascii_lowercase())
+}
+
+/// Adds up numbers that are each followed by a unit, and rounds up. Never zero, which means no limit.
+fn sum(text: &str, weight: impl Fn(&str) -> Option<f64>) -> Option<u64> {
+    let in_number = |c: char| c.is_ascii_digit() || c == '.';
+    let (mut total, mut rest) = (0.0, text);
+    while !rest.is_empty() {
+        let (number, after) =
+            rest.split_at_checked(rest.find(|c| !in_number(c)).unwrap_or(rest.len()))?;
+        let (unit, after) = after.split_at_checked(after.find(in_number).unwrap_or(after.len()))?;
+        total += number.parse::<f64>().ok()? * weight(unit.trim())?;
+        rest = after;
+    }
+    (total > 0.0 && total < 1e9).then(|| total.ceil() as u64)
+}

@@ -1,0 +1,76 @@
+//! Just enough of a shell's reading to tell a script's own lines from text that it only passes on.
+//!
+//! Where it is fooled, it takes code for text, and a finding is missed rather than made up.
+
+use std::collections::VecDeque;
+
+use bstr::ByteSlice;
+
+use crate::slurm::words::{self, Line, is_blank};
+
+pub struct Code<'s> {
+    pub line: Line<'s>,
+    /// Where the line has a `$` that the shell expands.
+    pub dollars: Vec<usize>,
+}
+
+/// Without the lines that start inside a here-document or a string.
+pub fn own_lines(script: &[u8]) -> impl Iterator<Item = Code<'_>> {
+    let mut reader = Reader::default();
+    words::lines(script).filter_map(move |line| {
+        if let Some(&delimiter) = reader.documents.front() {
+            if line.text.trim_ascii() == delimiter {
+                reader.documents.pop_front();
+            }
+            return None;
+        }
+        let is_own = reader.quote.is_none();
+        let dollars = reader.read(line.text);
+        is_own.then_some(Code { line, dollars })
+    })
+}
+
+#[derive(Default)]
+struct Reader<'s> {
+    quote: Option<u8>,
+    /// The delimiters of the here-documents that are open.
+    documents: VecDeque<&'s [u8]>,
+}
+
+impl<'s> Reader<'s> {
+    fn read(&mut self, text: &'s [u8]) -> Vec<usize> {
+        let mut dollars = Vec::new();
+        let (mut rest, mut starts_word) = (text, true);
+        while let [byte, after @ ..] = rest {
+            let column = text.len() - rest.len();
+            rest = after;
+            match (*byte, self.quote) {
+                (byte, Some(open)) if byte == open => self.quote = None,
+                (_, Some(b'\'')) => {}
+                (b'\\', _) => rest = after.get(1..).unwrap_or_default(),
+                (b'$', _) => dollars.push(column),
+                (b'"' | b'\'', None) => self.quote = Some(*byte),
+                (b'#', None) if starts_word => break,
+                (b'<', None) => match after {
+                    [b'<', b'<', string @ ..] => rest = string,
+                    [b'<', word @ ..] => self.documents.extend(delimiter(word)),
+                    _ => {}
+                },
+                _ => {}
+            }
+            starts_word = is_blank(*byte) || *byte == b';';
+        }
+        dollars
+    }
+}
+
+/// `None` for the shift in `$((1 << 2))`.
+fn delimiter(after_arrows: &[u8]) -> Option<&[u8]> {
+    let word = after_arrows.strip_prefix(b"-").unwrap_or(after_arrows).trim_ascii_start();
+    let (word, ends): (_, &[u8]) = match word {
+        [b'"' | b'\'', word @ ..] => (word, b"\"'"),
+        [b'0'..=b'9' | b'$', ..] => return None,
+        _ => (word.strip_prefix(b"\\").unwrap_or(word), b" \t\r;&|<>()"),
+    };
+    word.get(..word.find_byteset(ends).unwrap_or(word.len())).filter(|word| !word.is_empty())
+}

@@ -1,0 +1,107 @@
+//! A word in a directive that is neither an option nor a value, and what was probably meant by it.
+
+use std::ops::Range;
+
+use bstr::ByteSlice;
+
+use super::mistakes::{Effect, Mistakes};
+use super::syntax::{DirectiveLine, is_option};
+use super::{edit, repairs};
+use crate::findings::{Fix, Id};
+use crate::slurm::options::{Argument, Kind, OptionSpec};
+use crate::slurm::words::Word;
+use crate::text::shown;
+
+/// `previous` is the option before it on the line, with its words.
+pub fn report(
+    line: &DirectiveLine<'_>,
+    index: usize,
+    previous: Option<(&OptionSpec, Range<usize>)>,
+    mistakes: &mut Mistakes,
+) {
+    let Some(word) = line.words.get(index) else {
+        return;
+    };
+    mistakes.settle(word.place.line);
+    mistakes.add(Id::StrayWord, Effect::StopsTheJob, |finding| {
+        let message = format!(
+            "sbatch refuses \"{}\", which is neither an option nor a value",
+            shown(&word.text)
+        );
+        let rest = line.words.get(index..).unwrap_or_default();
+        let count = 1 + rest.iter().skip(1).take_while(|word| !is_option(word)).count();
+        let strays = rest.get(..count).unwrap_or_default();
+        let fix = as_option(line, index)
+            .or_else(|| previous.and_then(|(spec, words)| as_value(line, spec, words, strays)))
+            .or_else(|| as_comment(line, strays, count == rest.len()));
+        finding.saying(message).at(edit::source(line.script, &word.place)).fix(fix)
+    });
+}
+
+/// `time=5`, `-- time=5` or `- t 5`.
+fn as_option(line: &DirectiveLine<'_>, index: usize) -> Option<Fix> {
+    let word = line.words.get(index)?;
+    let before = index.checked_sub(1).and_then(|before| line.words.get(before));
+    let (dashes, name) = match before.filter(|before| before.text == "--") {
+        Some(dashes) => (dashes, word),
+        None if word.text == "-" => (word, line.words.get(index + 1)?),
+        None => {
+            line.takes_value(word.text.split_once_str("=")?.0).then_some(())?;
+            (word, word)
+        }
+    };
+    let lead: &[u8] = match name.text.as_slice() {
+        [b'-', ..] => b"",
+        [_] => b"-",
+        _ => b"--",
+    };
+    let text = [lead, edit::written(line.script, &name.place)].concat();
+    Some(edit::replace(line.script, &edit::spanning(&dashes.place, &name.place), text))
+}
+
+/// `--nice 5`, `--mem=4 GB`, `--mail-type=BEGIN, END` or `--job-name=my job`.
+fn as_value(
+    line: &DirectiveLine<'_>,
+    spec: &OptionSpec,
+    words: Range<usize>,
+    strays: &[Word],
+) -> Option<Fix> {
+    let own = line.words.get(words)?;
+    let (first, last) = (own.first()?, strays.last()?);
+    let given = match own {
+        [_, value] => Some(value.text.as_slice()),
+        _ if first.text.starts_with(b"--") => first.text.split_once_str("=").map(|(_, it)| it),
+        _ => first.text.get(2..).filter(|value| !value.is_empty()),
+    };
+    let pieces = || given.into_iter().chain(strays.iter().map(|word| word.text.as_slice()));
+    let (spaced, joined) = (bstr::join(" ", pieces()), bstr::concat(pieces()));
+    let is_list = spaced.replace(", ", ",").replace(" ,", ",") == joined;
+    let value = match (spec.kind, spec.long.as_ref()) {
+        _ if given.is_none() => {
+            (spec.argument == Argument::Optional && is_list).then_some(joined)?
+        }
+        (Kind::Time, _) => repairs::time(&spaced)?.into(),
+        (Kind::Size, _) => repairs::size(&spaced)?.into(),
+        _ if is_list => joined,
+        (_, "comment") => spaced,
+        (_, "job-name") if strays.len() <= 2 => spaced,
+        (_, "output" | "error" | "input" | "chdir") if last.text.find_byteset("./").is_some() => {
+            spaced
+        }
+        _ => return None,
+    };
+    let word = [b"--", spec.long.as_bytes(), b"=", &edit::quoted(&value)].concat();
+    Some(edit::replace(line.script, &edit::spanning(&first.place, &last.place), word))
+}
+
+/// An explanation with no `#` before it. Options after it must not end up in the comment.
+fn as_comment(line: &DirectiveLine<'_>, strays: &[Word], ends_the_line: bool) -> Option<Fix> {
+    let place = edit::spanning(&strays.first()?.place, &strays.last()?.place);
+    Some(if !ends_the_line {
+        edit::remove(line.script, &place)
+    } else if strays.len() == line.words.len() {
+        Fix::ReplaceLine(place.line, [b"# ", line.line.text.get(1..)?].concat().into())
+    } else {
+        edit::replace(line.script, &place, [b"# ", edit::written(line.script, &place)].concat())
+    })
+}

@@ -1,0 +1,280 @@
+//! Each option's value, from the script, the environment or the command line.
+
+use std::collections::BTreeSet;
+
+use bstr::ByteSlice;
+
+use super::mistakes::{Effect, Mistakes};
+use super::{Subject, edit, expansion, names, repairs};
+use crate::findings::{Fix, Id};
+use crate::request::{Origin, Request, Setting};
+use crate::slurm::directives::Directive;
+use crate::slurm::options::{Argument, Kind};
+use crate::slurm::values::{self, array, digits, leading_number};
+use crate::text::{nearest, shown};
+
+const MAIL_TYPES: [&str; 13] = [
+    "NONE",
+    "BEGIN",
+    "END",
+    "FAIL",
+    "REQUEUE",
+    "ALL",
+    "INVALID_DEPEND",
+    "STAGE_OUT",
+    "TIME_LIMIT",
+    "TIME_LIMIT_90",
+    "TIME_LIMIT_80",
+    "TIME_LIMIT_50",
+    "ARRAY_TASKS",
+];
+
+/// What a value must be, where we know enough to say.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Grammar {
+    Quantity(Kind),
+    Array,
+    MailTypes,
+    Free,
+}
+
+pub fn check(subject: Subject<'_>, mistakes: &mut Mistakes) {
+    let Subject { request, line, table, .. } = subject;
+    let in_force = || request.components.iter().flat_map(|component| component.settings());
+    if let Some(script) = &request.script {
+        let live: BTreeSet<_> = in_force()
+            .filter_map(|setting| match &setting.origin {
+                Origin::Script(place) => Some((place.span.start, &setting.name)),
+                _ => None,
+            })
+            .collect();
+        let translated = script.foreign.options.values().map(|option| &option.directive);
+        for directive in script.directives.sections.iter().flatten().chain(translated) {
+            let is_live = live.contains(&(directive.place.span.start, &directive.name));
+            check_one(subject, &setting_of(directive), is_live, mistakes);
+        }
+    }
+    let mut seen = BTreeSet::new();
+    for setting in in_force() {
+        if matches!(&setting.origin, Origin::Environment(name) if seen.insert(name)) {
+            check_one(subject, setting, true, mistakes);
+        }
+    }
+    let live: BTreeSet<*const Setting> = in_force().map(std::ptr::from_ref).collect();
+    for setting in line.settings().filter(|setting| setting.value.is_some()) {
+        match typed_word(setting).filter(|word| names::with_one_dash(word, table).is_some()) {
+            Some(word) => names::one_dash_argument(word, table, Effect::Silent, mistakes),
+            None => check_one(subject, setting, live.contains(&&raw const **setting), mistakes),
+        }
+    }
+}
+
+pub fn setting_of(Directive { name, value, place }: &Directive) -> Setting {
+    Setting { name: name.clone(), value: value.clone(), origin: Origin::Script(place.clone()) }
+}
+
+fn typed_word(setting: &Setting) -> Option<&[u8]> {
+    match &setting.origin {
+        Origin::CommandLine(words) => words.first().map(|word| word.as_slice()),
+        _ => None,
+    }
+}
+
+fn check_one(subject: Subject<'_>, setting: &Setting, is_live: bool, mistakes: &mut Mistakes) {
+    let spec = subject.table.exactly(setting.name.as_bytes());
+    let Some(spec) = spec.filter(|spec| spec.argument == Argument::Required) else {
+        return;
+    };
+    let grammar = match (spec.kind, setting.name.as_ref()) {
+        (_, "array") => Grammar::Array,
+        (_, "mail-type") => Grammar::MailTypes,
+        (_, "ntasks-per-node") => Grammar::Quantity(Kind::Positive),
+        (Kind::Time | Kind::Size | Kind::Count | Kind::Positive | Kind::Nodes, _) => {
+            Grammar::Quantity(spec.kind)
+        }
+        _ => Grammar::Free,
+    };
+    // Slurm reads these as it meets them, so it refuses even one that a later one replaces.
+    let is_read_at_once = matches!(grammar, Grammar::Quantity(_) | Grammar::MailTypes);
+    let fault = grammar.fault(setting.text());
+    if mistakes.has_settled(setting) || !(is_live || is_read_at_once && fault.is_some()) {
+        return;
+    }
+    let request = subject.request;
+    if setting.is_empty() {
+        empty(request, setting, is_read_at_once, mistakes);
+    } else if expansion::check(subject, setting, fault.unwrap_or(Effect::Silent), mistakes) {
+    } else if setting.text().starts_with(b"=") {
+        letter_with_equals(request, setting, fault, mistakes);
+    } else if let Some(effect) = fault {
+        unreadable(request, setting, grammar, effect, mistakes);
+    } else if setting.name == "time" {
+        ambiguous_time(request, setting, mistakes);
+    }
+}
+
+impl Grammar {
+    fn fault(self, value: &[u8]) -> Option<Effect> {
+        let is_refused = match self {
+            // Slurm takes `-5`, and makes nonsense of it.
+            Self::Quantity(Kind::Time)
+                if value != b"-1" && value.strip_prefix(b"-").and_then(digits).is_some() =>
+            {
+                return Some(Effect::Silent);
+            }
+            Self::Quantity(kind) => values::quantity(kind, value).is_none(),
+            Self::Array => array::size(value.strip_suffix(b",").unwrap_or(value)).is_none(),
+            // One known type is enough for Slurm, which skips the others.
+            Self::MailTypes if value.split_str(",").any(is_mail_type) => {
+                let is_sound = |item: &[u8]| item.is_empty() || is_mail_type(item);
+                return (!value.split_str(",").all(is_sound)).then_some(Effect::Silent);
+            }
+            Self::MailTypes => true,
+            Self::Free => false,
+        };
+        is_refused.then_some(Effect::StopsTheJob)
+    }
+
+    /// What the value should be like, and one that is.
+    fn advice(self, value: &[u8]) -> (&'static str, String) {
+        let number = leading_number(value).map_or(1, |(number, _)| number.max(1)).to_string();
+        match self {
+            Self::Quantity(Kind::Time) => (
+                "minutes, H:M:S or D-H:M:S",
+                repairs::time(value).unwrap_or_else(|| "1:00:00".into()),
+            ),
+            Self::Quantity(Kind::Size) => (
+                "a whole number with K, M, G or T",
+                repairs::size(value).unwrap_or_else(|| "1G".into()),
+            ),
+            Self::Quantity(Kind::Nodes) => ("a number, or MIN-MAX", number),
+            Self::Quantity(Kind::Positive) => ("a whole number above zero", number),
+            Self::Quantity(_) | Self::Free => ("a whole number", number),
+            Self::Array => {
+                ("indices such as 1-10 or 1,3,5", repairs::array(value).unwrap_or(number))
+            }
+            Self::MailTypes => {
+                let meant = |item: &[u8]| match item.to_ascii_uppercase().as_slice() {
+                    b"START" => Some("BEGIN"),
+                    b"FINISH" | b"DONE" | b"COMPLETE" => Some("END"),
+                    b"ABORT" | b"ERROR" => Some("FAIL"),
+                    _ => nearest(&item.to_str_lossy(), MAIL_TYPES),
+                };
+                let types: Vec<_> =
+                    value.split_str(",").take(MAIL_TYPES.len()).filter_map(meant).collect();
+                ("types such as BEGIN, END, FAIL or ALL", types.join(","))
+            }
+        }
+    }
+}
+
+fn is_mail_type(item: &[u8]) -> bool {
+    MAIL_TYPES.iter().any(|known| item.eq_ignore_ascii_case(known.as_bytes()))
+}
+
+fn unreadable(
+    request: &Request,
+    setting: &Setting,
+    grammar: Grammar,
+    effect: Effect,
+    mistakes: &mut Mistakes,
+) {
+    let id = match grammar {
+        Grammar::Quantity(Kind::Time) => Id::BadTime,
+        Grammar::Quantity(Kind::Size) => Id::BadSize,
+        _ => Id::BadValue,
+    };
+    mistakes.add(id, effect, |finding| {
+        let (form, sample) = grammar.advice(setting.text());
+        let finding = finding
+            .saying(format!("--{} takes {form}, not \"{}\"", setting.name, shown(setting.text())))
+            .at(request.source(setting));
+        match resources_parted(request, setting) {
+            Some(fix) => {
+                finding.fix(fix).aside("sbatch takes the next resource for part of this one")
+            }
+            None => finding.fix(edit::with_value(request, setting, sample.as_bytes())),
+        }
+    });
+}
+
+/// In `#PBS -l`, some values run to the next comma and others to the next colon.
+fn resources_parted(request: &Request, setting: &Setting) -> Option<Fix> {
+    let (Origin::Script(place), Some(script)) = (&setting.origin, &request.script) else {
+        return None;
+    };
+    let (own, _) =
+        setting.text().split_once_str("=").filter(|_| edit::is_foreign(script, place))?;
+    let mut delimiter = edit::part_of(script, place, setting.text())?;
+    delimiter.span.start += own.rfind_byteset(":,")?;
+    delimiter.span.end = delimiter.span.start + 1;
+    Some(edit::replace(script, &delimiter, " -l "))
+}
+
+/// Outside a script, an empty value is the way to switch off a directive or a default.
+fn empty(request: &Request, setting: &Setting, is_read_at_once: bool, mistakes: &mut Mistakes) {
+    if is_read_at_once || matches!(setting.origin, Origin::Script(_)) && setting.name != "comment" {
+        let is_refused = is_read_at_once || setting.name == "partition";
+        mistakes.add(Id::EmptyValue, Effect::stopping_if(is_refused), |finding| {
+            let outcome = if is_refused { "Slurm refuses" } else { "asks for nothing" };
+            finding
+                .saying(format!("--{} has an empty value, which {outcome}", setting.name))
+                .at(request.source(setting))
+                .fix(edit::without(request, setting))
+                .aside("or give it a value")
+        });
+    }
+}
+
+/// `-p=gpu` names the partition "=gpu".
+fn letter_with_equals(
+    request: &Request,
+    setting: &Setting,
+    fault: Option<Effect>,
+    mistakes: &mut Mistakes,
+) {
+    let effect = fault.unwrap_or(Effect::stopping_if(setting.name == "partition"));
+    mistakes.add(Id::BadValue, effect, |finding| {
+        let meant = setting.text().trim_start_with(|c| c == '=');
+        finding
+            .saying(format!(
+                "the = is part of the value here, so --{} gets \"{}\"",
+                setting.name,
+                shown(setting.text())
+            ))
+            .at(request.source(setting))
+            .fix(edit::respelt(request, setting, meant))
+    });
+}
+
+/// People ask for 10 or 30 minutes, but for 8, 24 or 48 hours. A comment on the line overrules that guess.
+fn ambiguous_time(request: &Request, setting: &Setting, mistakes: &mut Mistakes) -> Option<()> {
+    let (first, second) = setting.text().split_once_str(":")?;
+    let (first, second) = (digits(first)?, digits(second)?);
+    let (before, after) = match (&setting.origin, &request.script) {
+        (Origin::Script(place), Some(script)) => edit::around(script, place),
+        _ => Default::default(),
+    };
+    let comment = after.split_once_str("#").unwrap_or_default().1.to_ascii_lowercase();
+    let mentions = |words: &[&str]| words.iter().any(|word| comment.contains_str(word));
+    let whole = first.saturating_add(u64::from(second == 59));
+    let is_usual_in_hours = matches!(second, 0 | 59)
+        && !whole.is_multiple_of(5)
+        && [4, 6].iter().any(|&n| whole.is_multiple_of(n));
+    // LSF's -W is always hours and minutes.
+    let means_hours = before.starts_with(b"#BSUB")
+        || !mentions(&["min", "mm:ss", "m:s"])
+            && (is_usual_in_hours || mentions(&["hour", "hh:mm"]));
+    (means_hours && (first, second) != (0, 0)).then_some(())?;
+    mistakes.add(Id::AmbiguousTime, Effect::Silent, |finding| {
+        finding
+            .saying(format!(
+                "Slurm reads {} as minutes and seconds, not hours and minutes",
+                shown(setting.text())
+            ))
+            .at(request.source(setting))
+            .fix(edit::with_value(request, setting, &[setting.text(), b":00"].concat()))
+            .aside(format!("if you do mean minutes, write 0:{first:02}:{second:02}"))
+    });
+    Some(())
+}

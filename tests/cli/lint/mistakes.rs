@@ -1,0 +1,78 @@
+//! One mistake gives one finding, whose fix leaves none.
+
+use bstr::ByteSlice;
+use snapbox::{Data, assert_data_eq};
+
+use super::job::{Job, LINT};
+use super::samples::{self, Slurm};
+use crate::support::{Sandbox, project_file};
+
+#[test]
+fn each_mistake_has_one_finding_and_none_once_fixed() {
+    let sandbox = Sandbox::new();
+    for mistake in samples::all() {
+        let mut job = Job::new(&sandbox, LINT, &mistake.script);
+        let finding = job.only(mistake.id);
+        if mistake.slurm != Slurm::Fails {
+            let severity = if mistake.slurm == Slurm::Refuses { "error" } else { "warning" };
+            assert_eq!(finding["severity"], severity, "{:?}", mistake.script.as_bstr());
+        }
+        job.apply(&finding);
+        job.assert_quiet();
+    }
+}
+
+#[test]
+fn each_message_reads_as_recorded() {
+    let sandbox = Sandbox::new();
+    let printed = samples::all().into_iter().map(|mistake| {
+        sandbox.write("job.sh", mistake.script);
+        sandbox.run(LINT).stderr
+    });
+    let recorded = Data::read_from(&project_file("tests/cli/lint/mistakes.txt"), None).raw();
+    assert_data_eq!(Data::text(printed.collect::<Vec<_>>().join("\n")), recorded);
+}
+
+#[test]
+fn the_wrapper_warns_of_each_mistake_and_rejects_none() {
+    let sandbox = Sandbox::new();
+    // It leaves an empty script to sbatch.
+    for mistake in samples::all().into_iter().filter(|mistake| !mistake.script.is_empty()) {
+        let mut linted = Job::new(&sandbox, LINT, &mistake.script).only(mistake.id);
+        let warned = Job::new(&sandbox, "sbatch.research job.sh", &mistake.script).only(mistake.id);
+        linted["severity"] = "warning".into();
+        for field in ["severity", "message", "line", "fix"] {
+            assert_eq!(warned[field], linted[field]);
+        }
+    }
+}
+
+#[test]
+fn fixes_applied_one_by_one_put_a_script_of_many_mistakes_right() {
+    let sandbox = Sandbox::new();
+    let script = "\n#!/bin/bash\r\n#SBATCH \u{2013}time=2h --mem=1.5G\n #SBATCH --cpus=4\nset -e\n\
+                  #SBATCH -o $HOME/logs/$SLURM_JOB_ID\ncd $PBS_O_WORKDIR\n";
+    let mut job = Job::new(&sandbox, LINT, script);
+    for _ in 0..12 {
+        job.findings().first().into_iter().for_each(|finding| job.apply(finding));
+    }
+    job.assert_quiet();
+    assert_eq!(
+        sandbox.stdout("cat job.sh"),
+        "#!/bin/bash\n\n#SBATCH --time=2:00:00 --mem=1536M\n#SBATCH --cpus-per-task=4\n\
+         #SBATCH -o /home/user/logs/%j\nset -e\ncd $SLURM_SUBMIT_DIR"
+    );
+}
+
+#[test]
+fn a_command_in_a_fix_takes_the_scripts_name_as_text() {
+    let sandbox = Sandbox::new();
+    let name = "-it's $(touch made) {}.sh";
+    sandbox.write(name, "#!/bin/sh\r\ntrue\r\n");
+    let json =
+        sandbox.run(&format!("slurmwrap lint --json -- {}", shell_words::quote(name))).stdout;
+    Job::new(&sandbox, LINT, "")
+        .apply(&serde_json::from_str::<serde_json::Value>(&json).unwrap()["findings"][0]);
+    assert_eq!(sandbox.read(name), "#!/bin/sh\ntrue\n");
+    assert!(!sandbox.path("made").exists());
+}

@@ -1,0 +1,124 @@
+//! Every example in src/findings/registry.toml is run, and docs/findings.md is made from them.
+
+use serde::Deserialize;
+use snapbox::{Data, assert_data_eq};
+
+use super::job::{Job, LINT};
+use crate::support::{Sandbox, project_file};
+
+#[derive(Deserialize)]
+struct Registry {
+    findings: Vec<Entry>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Entry {
+    id: String,
+    group: String,
+    summary: String,
+    explanation: String,
+    fires: Example,
+    message: String,
+    fix: Option<String>,
+    quiet: Example,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Example {
+    script: Option<String>,
+    run: Option<String>,
+}
+
+fn entries() -> Vec<Entry> {
+    toml::from_str::<Registry>(include_str!("../../../src/findings/registry.toml"))
+        .unwrap()
+        .findings
+}
+
+impl Example {
+    fn line(&self) -> &str {
+        self.run.as_deref().unwrap_or(LINT)
+    }
+
+    fn job<'s>(&self, sandbox: &'s Sandbox) -> Job<'s> {
+        Job::new(sandbox, self.line(), self.script.as_deref().unwrap_or_default())
+    }
+}
+
+#[test]
+fn each_example_fires_with_its_message_and_its_fix_makes_the_finding_go() {
+    let sandbox = Sandbox::new();
+    sandbox.link_plain_names();
+    for entry in entries() {
+        let mut job = entry.fires.job(&sandbox);
+        let finding = job.only(&entry.id);
+        assert_eq!(finding["message"], entry.message);
+        assert_eq!(finding["fix"].as_str(), entry.fix.as_deref());
+        // Nobody can know which file was meant.
+        if entry.id != "unreadable-script" {
+            job.apply(&finding);
+            job.assert_quiet();
+        }
+    }
+}
+
+#[test]
+fn each_quiet_example_has_no_finding() {
+    let sandbox = Sandbox::new();
+    entries().iter().for_each(|entry| entry.quiet.job(&sandbox).assert_quiet());
+}
+
+#[test]
+fn explain_has_a_page_and_a_line_for_each() {
+    let sandbox = Sandbox::new();
+    let index = sandbox.stdout("slurmwrap explain");
+    for Entry { id, summary, explanation, message, .. } in entries() {
+        let page = sandbox.stdout(&format!("slurmwrap explain {id}"));
+        assert!(page.starts_with(&format!("{id}: {summary}\n\n{explanation}")), "{page}");
+        assert!(page.contains(&message), "{page}");
+        assert!(index.lines().any(|line| line.contains(&id) && line.ends_with(&summary)), "{id}");
+    }
+}
+
+const INTRODUCTION: &str = "\
+<!-- Made from src/findings/registry.toml by: SNAPSHOTS=overwrite cargo test --test cli lint::registry -->
+# Findings
+
+Every built-in finding, with an example under the example site file. `slurmwrap explain ID` says the same in a
+terminal, and also knows the ids of a site's own rules. [lint.md](lint.md) says when a finding is an error.
+";
+
+#[test]
+fn the_manual_is_up_to_date() {
+    let (sandbox, entries) = (Sandbox::new(), entries());
+    let mut page = String::from(INTRODUCTION);
+    for group in entries.chunk_by(|one, other| one.group == other.group) {
+        page += &format!("\n## {}\n\n| Id | Fires when |\n|---|---|\n", group[0].group);
+        page.extend(group.iter().map(|it| format!("| [`{0}`](#{0}) | {1} |\n", it.id, it.summary)));
+        page.extend(group.iter().map(|entry| section(entry, &sandbox)));
+    }
+    let manual = Data::read_from(&project_file("docs/findings.md"), None).raw();
+    assert_data_eq!(Data::text(page), manual);
+}
+
+fn section(entry: &Entry, sandbox: &Sandbox) -> String {
+    let (listing, writing) = match &entry.fires.script {
+        None => Default::default(),
+        Some(text) if text.contains(['\r', '\0']) => {
+            let format = text.replace('\r', "\\r").replace('\n', "\\n").replace('\0', "\\0");
+            (String::new(), format!("$ printf '{format}' >job.sh\n"))
+        }
+        Some(text) => (format!("```bash file=job.sh\n{text}```\n\n"), String::new()),
+    };
+    entry.fires.job(sandbox);
+    let line = entry.fires.line();
+    let outcome = sandbox.run(&format!("{line} 2>&1"));
+    let status =
+        if outcome.status == 0 { String::new() } else { format!("[exit {}]\n", outcome.status) };
+    format!(
+        "\n### {}\n\n{}\n{listing}```console\n{writing}$ {line}\n{}{status}```\n",
+        entry.id, entry.explanation, outcome.stdout
+    )
+}

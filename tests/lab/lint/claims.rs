@@ -1,0 +1,94 @@
+//! Slurm refuses or misreads each sample as lint says, and takes it as it was meant once it is fixed.
+
+use bstr::ByteSlice;
+
+use super::job::{Job, LINT};
+use super::samples::{self, CORRECT, Mistake, Slurm};
+use crate::frontend::Frontend;
+
+const CLUSTER: &str = "tinygpu";
+const SUBMIT: &str = "/usr/bin/sbatch --parsable";
+
+/// What the controller recorded of job.sh, or why it was refused.
+fn record(frontend: &Frontend) -> Result<String, String> {
+    let outcome = frontend.run(&format!("{SUBMIT} --hold job.sh"));
+    if outcome.status != 0 {
+        return Err(outcome.stderr);
+    }
+    let id = outcome.stdout.trim();
+    let record = frontend.slurm(CLUSTER, &format!("scontrol show job {id}")) + "\n";
+    frontend.slurm(CLUSTER, &format!("scancel {id}"));
+    Ok(record)
+}
+
+/// How job.sh ends.
+fn final_state(frontend: &Frontend) -> String {
+    let id = frontend.run(&format!("{SUBMIT} --wait job.sh")).stdout;
+    frontend.job(CLUSTER, id.trim()).remove("JobState").unwrap()
+}
+
+fn fault(frontend: &Frontend, mistake: &Mistake) -> Option<String> {
+    let mut job = Job::new(frontend, LINT, &mistake.script);
+    let finding = job.only(mistake.id);
+    match (mistake.slurm, record(frontend)) {
+        (Slurm::Refuses, Err(_)) => {}
+        (Slurm::Records(sign), Ok(record)) if record.contains(sign) => {}
+        (Slurm::Fails, Ok(_)) if final_state(frontend) == "FAILED" => {}
+        (_, outcome) => return Some(format!("before the fix: {outcome:?}")),
+    }
+    job.apply(&finding);
+    match record(frontend) {
+        Ok(_) if mistake.slurm == Slurm::Fails && final_state(frontend) != "COMPLETED" => {
+            Some("it still fails after the fix".into())
+        }
+        Ok(record) if record.contains(mistake.once_fixed) => None,
+        outcome => Some(format!("after the fix: {outcome:?}")),
+    }
+}
+
+#[track_caller]
+fn assert_claims_hold(is_chosen: impl Fn(Slurm) -> bool) {
+    let frontend = Frontend::new().of_cluster(CLUSTER);
+    let chosen = samples::all().into_iter().filter(|mistake| is_chosen(mistake.slurm));
+    let faults: Vec<String> = chosen
+        .filter_map(|it| Some(format!("{:?}: {}", it.script.as_bstr(), fault(&frontend, &it)?)))
+        .collect();
+    assert!(faults.is_empty(), "{}", faults.join("\n\n"));
+}
+
+#[test]
+fn slurm_refuses_what_lint_calls_an_error_and_accepts_the_fix() {
+    assert_claims_hold(|slurm| slurm == Slurm::Refuses);
+}
+
+#[test]
+fn slurm_records_something_else_than_was_meant_until_the_fix() {
+    assert_claims_hold(|slurm| matches!(slurm, Slurm::Records(_)));
+}
+
+#[test]
+fn slurm_accepts_some_jobs_that_then_fail_until_the_fix() {
+    assert_claims_hold(|slurm| slurm == Slurm::Fails);
+}
+
+#[test]
+fn slurm_accepts_every_script_that_lint_passes() {
+    let frontend = Frontend::new().of_cluster(CLUSTER);
+    for lines in CORRECT {
+        frontend.write("job.sh", format!("#!/bin/bash\n{lines}\ntrue\n"));
+        assert_eq!(record(&frontend).err(), None, "{lines}");
+    }
+}
+
+#[test]
+fn slurm_refuses_a_bad_time_or_a_second_kind_of_memory_whatever_the_command_line_says() {
+    let frontend = Frontend::new().of_cluster(CLUSTER);
+    for (directive, typed, complaint) in [
+        ("--time=2h", "--time=5", "Invalid --time"),
+        ("--mem=1G", "--mem-per-cpu=1G", "mutually exclusive"),
+    ] {
+        frontend.write("job.sh", format!("#!/bin/sh\n#SBATCH {directive}\n"));
+        let outcome = frontend.run(&format!("{SUBMIT} --hold {typed} job.sh"));
+        assert!(outcome.status != 0 && outcome.stderr.contains(complaint), "{outcome:?}");
+    }
+}
