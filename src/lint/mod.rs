@@ -7,6 +7,7 @@ mod combinations;
 mod edit;
 mod expansion;
 mod file;
+mod missing_value;
 mod mistakes;
 mod names;
 mod pbs;

@@ -17,6 +17,16 @@ const NODE_FILE: &str = "PBS_NODEFILE";
 const MAKE_NODE_FILE: &str =
     r#"export PBS_NODEFILE=$(mktemp); srun hostname | sort >"$PBS_NODEFILE""#;
 
+/// A script that tests for one of these was written for both schedulers.
+const TELLTALES: [&str; 6] = [
+    "PBS_ENVIRONMENT",
+    "PBS_JOBID",
+    "PBS_O_WORKDIR",
+    "SLURM_JOBID",
+    "SLURM_JOB_ID",
+    "SLURM_SUBMIT_DIR",
+];
+
 const SPELLINGS: [(&str, &str); 18] = [
     ("PBS_ARRAYID", "SLURM_ARRAY_TASK_ID"),
     ("PBS_ARRAY_ID", "SLURM_ARRAY_JOB_ID"),
@@ -45,9 +55,13 @@ struct Use {
 }
 
 pub fn check(script: &Script, mistakes: &mut Mistakes) {
-    if !script.text.contains_str("PBS_")
-        || words::lines(&script.text).any(|line| asks_which_scheduler(line.text))
-    {
+    if !script.text.contains_str("PBS_") {
+        return;
+    }
+    let tests: Vec<_> =
+        words::lines(&script.text).map(|line| line.text).filter(|line| asks_if_set(line)).collect();
+    let is_tested = |name: &&str| tests.iter().any(|line| line.contains_str(name));
+    if TELLTALES.iter().any(is_tested) {
         return;
     }
     let is_assigned = |name: &str| {
@@ -55,8 +69,11 @@ pub fn check(script: &Script, mistakes: &mut Mistakes) {
             .iter()
             .any(|assignment| script.text.contains_str(assignment))
     };
-    let mut provided: BTreeSet<_> =
-        SPELLINGS.iter().map(|(name, _)| *name).filter(|name| is_assigned(name)).collect();
+    let mut provided: BTreeSet<_> = SPELLINGS
+        .iter()
+        .filter(|(torque, slurm)| is_assigned(torque) || is_tested(torque) || is_tested(slurm))
+        .map(|(torque, _)| *torque)
+        .collect();
     for code in shell::own_lines(&script.text) {
         let mut on_this_line = BTreeSet::new();
         for found in code.dollars.iter().filter_map(|&column| use_at(&code, column)) {
@@ -72,13 +89,11 @@ pub fn check(script: &Script, mistakes: &mut Mistakes) {
     }
 }
 
-/// A script that tests for either scheduler's variables was written for both.
-fn asks_which_scheduler(line: &[u8]) -> bool {
+fn asks_if_set(line: &[u8]) -> bool {
     let has = |signs: &[&str]| signs.iter().any(|sign| line.contains_str(sign));
-    has(&["$?PBS_"])
-        || has(&["PBS_", "SLURM_"])
-            && has(&["[ ", "test "])
-            && has(&[" -n ", " -z ", " -v ", "\"\""])
+    has(&["PBS_", "SLURM_"])
+        && (has(&["$?PBS_", "$?SLURM_"])
+            || has(&["[ ", "test "]) && has(&[" -n ", " -z ", " -v ", "\"\""]))
 }
 
 /// Unless it has a default, as in `${PBS_JOBID:-0}`, or is one, as in `${SLURM_JOB_ID:-$PBS_JOBID}`.

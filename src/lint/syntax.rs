@@ -74,6 +74,7 @@ impl<'a> DirectiveLine<'a> {
                 return 0;
             }
             match token {
+                Token::Option { words, .. } if self.swallows(words.clone(), mistakes) => return 0,
                 Token::Option { spec, words, .. } => previous = Some((spec, words)),
                 Token::Operand { .. } => {
                     stray::report(self, index, previous, mistakes);
@@ -178,32 +179,6 @@ impl<'a> DirectiveLine<'a> {
                 .fix(edit::replace(self.script, &place, [name, joint, value].concat()))
         });
         true
-    }
-
-    /// The lines' words form one list, so the option takes whatever comes next.
-    fn missing_value(&self, next: Option<&Self>, mistakes: &mut Mistakes) -> usize {
-        let taken = next.and_then(|next| next.words.first());
-        let Some(option) = self.words.last().filter(|_| taken.is_none_or(is_option)) else {
-            return 1;
-        };
-        let place = match &self.end {
-            End::EmptyWord(empty) => edit::spanning(&option.place, empty),
-            _ => option.place.clone(),
-        };
-        let both = [option].into_iter().chain(next.into_iter().flat_map(|next| &next.words));
-        let joined = Self { words: both.cloned().collect(), end: End::Line, ..*self };
-        mistakes.settle(place.line);
-        mistakes.add(Id::EmptyValue, joined.effect(&option.place), |finding| {
-            let outcome = taken.map_or("which sbatch refuses".into(), |word| {
-                format!("so it takes \"{}\" from line {}", shown(&word.text), word.place.line)
-            });
-            finding
-                .saying(format!("{} has no value, {outcome}", shown(&option.text)))
-                .at(edit::source(self.script, &place))
-                .fix(edit::remove(self.script, &place))
-                .aside("or give it a value")
-        });
-        0
     }
 
     fn check_end(&self, next: Option<&Self>, mistakes: &mut Mistakes) {

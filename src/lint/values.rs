@@ -29,6 +29,9 @@ const MAIL_TYPES: [&str; 13] = [
     "ARRAY_TASKS",
 ];
 
+/// Slurm looks up or parses these, so it refuses a value that is not what was meant.
+const LOOKED_UP: [&str; 6] = ["begin", "constraint", "dependency", "gres", "nodelist", "partition"];
+
 /// What a value must be, where we know enough to say.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Grammar {
@@ -101,11 +104,13 @@ fn check_one(subject: Subject<'_>, setting: &Setting, is_live: bool, mistakes: &
         return;
     }
     let request = subject.request;
+    let if_garbled =
+        fault.unwrap_or(Effect::stopping_if(LOOKED_UP.contains(&setting.name.as_ref())));
     if setting.is_empty() {
         empty(request, setting, is_read_at_once, mistakes);
-    } else if expansion::check(subject, setting, fault.unwrap_or(Effect::Silent), mistakes) {
+    } else if expansion::check(subject, setting, if_garbled, mistakes) {
     } else if setting.text().starts_with(b"=") {
-        letter_with_equals(request, setting, fault, mistakes);
+        letter_with_equals(request, setting, if_garbled, mistakes);
     } else if let Some(effect) = fault {
         unreadable(request, setting, grammar, effect, mistakes);
     } else if setting.name == "time" {
@@ -214,7 +219,7 @@ fn resources_parted(request: &Request, setting: &Setting) -> Option<Fix> {
 /// Outside a script, an empty value is the way to switch off a directive or a default.
 fn empty(request: &Request, setting: &Setting, is_read_at_once: bool, mistakes: &mut Mistakes) {
     if is_read_at_once || matches!(setting.origin, Origin::Script(_)) && setting.name != "comment" {
-        let is_refused = is_read_at_once || setting.name == "partition";
+        let is_refused = is_read_at_once || setting.name == "partition" || setting.name == "gres";
         mistakes.add(Id::EmptyValue, Effect::stopping_if(is_refused), |finding| {
             let outcome = if is_refused { "Slurm refuses" } else { "asks for nothing" };
             finding
@@ -230,10 +235,9 @@ fn empty(request: &Request, setting: &Setting, is_read_at_once: bool, mistakes: 
 fn letter_with_equals(
     request: &Request,
     setting: &Setting,
-    fault: Option<Effect>,
+    effect: Effect,
     mistakes: &mut Mistakes,
 ) {
-    let effect = fault.unwrap_or(Effect::stopping_if(setting.name == "partition"));
     mistakes.add(Id::BadValue, effect, |finding| {
         let meant = setting.text().trim_start_with(|c| c == '=');
         finding
