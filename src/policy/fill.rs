@@ -104,7 +104,10 @@ fn offered(job: &Job<'_>) -> Result<Vec<Setting>, Failure> {
     let is_usable = |preset: &&Preset| match preset.name.as_ref() {
         "partition" => false,
         "export" | "export-file" => takes_export,
-        name => call.table.exactly(name.as_bytes()).is_some(),
+        // A variable that cleared the option, such as SBATCH_OVERCOMMIT=0, is not silence.
+        name => call.table.exactly(name.as_bytes()).is_some_and(|spec| {
+            spec.variables.iter().all(|variable| call.env.get(variable).is_none())
+        }),
     };
 
     let mut offers = Vec::new();
@@ -127,6 +130,10 @@ fn offered(job: &Job<'_>) -> Result<Vec<Setting>, Failure> {
             .filter(is_usable)
             .map(|preset| setting(preset, PROFILE_DEFAULT.into())),
     );
+    offers.retain(|offer| {
+        !job.options.clashes_with(offer)
+            && !request.is_misread_with(offer, &call.line, call.env, call.machine)
+    });
     Ok(offers)
 }
 

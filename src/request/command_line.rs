@@ -20,6 +20,9 @@ pub struct CommandLine {
     pub args: Vec<BString>,
     /// The options of each component. At least one.
     pub stretches: Vec<Stretch>,
+    /// sbatch first reads its arguments with every `:` deleted, even one that is an option's value.
+    /// These are the options that it then finds. Empty if there is no `:`.
+    pub first_pass: Vec<Rc<Setting>>,
     /// sbatch's script, or a query's plain words.
     pub operands: Vec<usize>,
     /// Our own `--dry-run`, which Slurm must not see.
@@ -51,14 +54,23 @@ impl CommandLine {
             start = end.and_then(|end| line.separator(end)).map(|colon| colon + 1);
         }
         if command == Command::Sbatch && line.args.iter().any(|word| word == ":") {
-            line.operands = line.script_without_colons(env, table, machine).into_iter().collect();
+            line.read_without_colons(env, table, machine);
         }
         line
     }
 
     fn empty(command: Command, args: Vec<BString>) -> Self {
-        let (stretches, operands, dry_runs, misuses) = Default::default();
-        Self { command, args, stretches, operands, dry_runs, misuses, only_prints: false }
+        let (stretches, first_pass, operands, dry_runs, misuses) = Default::default();
+        Self {
+            command,
+            args,
+            stretches,
+            first_pass,
+            operands,
+            dry_runs,
+            misuses,
+            only_prints: false,
+        }
     }
 
     /// Returns the index of the plain word that ends the stretch.
@@ -129,18 +141,23 @@ impl CommandLine {
         Some(end_of_options + offset)
     }
 
-    /// sbatch deletes every `:` before it looks for the script, even one that is an option's value.
-    fn script_without_colons(
-        &self,
-        env: &Environment,
-        table: Table<'_>,
-        machine: &dyn Machine,
-    ) -> Option<usize> {
+    /// It is in this pass that sbatch finds its script.
+    fn read_without_colons(&mut self, env: &Environment, table: Table<'_>, machine: &dyn Machine) {
         let (indices, words): (Vec<usize>, _) =
             self.args.iter().cloned().enumerate().filter(|(_, word)| word != ":").unzip();
-        let script =
-            Self::empty(self.command, words).read_stretch(0, false, env, table, machine)?;
-        indices.get(script).copied()
+        let mut pass = Self::empty(self.command, words);
+        let script = pass.read_stretch(0, false, env, table, machine);
+        self.operands =
+            script.and_then(|script| indices.get(script)).copied().into_iter().collect();
+        self.first_pass = pass.settings().cloned().collect();
+    }
+
+    /// As `last`, but as sbatch has it when it looks for the script.
+    pub fn last_at_first(&self, name: &str) -> Option<&Setting> {
+        if self.first_pass.is_empty() {
+            return self.last(name);
+        }
+        self.first_pass.iter().rfind(|setting| setting.name == name).map(|setting| &**setting)
     }
 
     pub fn settings(&self) -> impl DoubleEndedIterator<Item = &Rc<Setting>> {
@@ -162,8 +179,8 @@ impl CommandLine {
     /// Whether Slurm will read a script, from a file or stdin.
     pub fn wants_script(&self) -> bool {
         let unfinished = self.misuses.iter().any(|(misuse, _)| *misuse == Misuse::MissingValue);
-        self.command == Command::Sbatch
-            && !(self.only_prints || unfinished || self.has("wrap") || self.has("external"))
+        let has_none = self.last_at_first("wrap").is_some() || self.has("external");
+        self.command == Command::Sbatch && !(self.only_prints || unfinished || has_none)
     }
 
     /// The words after sbatch's script, which are the script's own.

@@ -104,6 +104,10 @@ impl Component {
         changed
     }
 
+    pub fn remove(&mut self, name: &str) {
+        self.0.remove(name);
+    }
+
     pub fn retain(&mut self, mut keep: impl FnMut(&Setting) -> bool) {
         self.0.retain(|_, entry| keep(&entry.setting));
     }

@@ -1,10 +1,13 @@
 //! What the user asks for: script, environment and command line merged as Slurm merges them.
 
 mod amounts;
+mod clashes;
 mod command_line;
 mod component;
+mod interplay;
 mod layers;
 mod script;
+mod shape;
 
 pub use amounts::{Amounts, Quantity};
 pub use command_line::{CommandLine, is_dry_run};
@@ -20,8 +23,11 @@ use crate::machine::Machine;
 use crate::slurm::command::Command;
 use crate::slurm::options::Table;
 
-/// Slurm's own limit. Values carry from each component to the next, so without one the work would be quadratic.
+/// Our limit: the controller takes more. Values carry from each component to the next, so without one the
+/// work would be quadratic.
 const MOST_COMPONENTS: usize = 128;
+/// Each component gets its own copy of the `#PBS` and `#BSUB` values, and `-v` adds to the one before.
+const MOST_FOREIGN_BYTES_COPIED: usize = 256 << 20;
 
 #[derive(Debug)]
 pub struct Request {
@@ -55,17 +61,15 @@ impl Request {
     ) -> Self {
         let sections = script.as_ref().map_or(0, |script| script.directives.sections.len());
         let count = line.stretches.len().max(sections);
+        let copied = script.as_ref().map_or(0, |script| script.foreign.size());
+        let is_whole = count <= MOST_COMPONENTS
+            && copied.saturating_mul(count * count) <= MOST_FOREIGN_BYTES_COPIED;
+        let count = if is_whole { count } else { 1 };
         Self {
             command: line.command,
-            components: layers::merge(
-                line,
-                env,
-                table,
-                script.as_ref(),
-                count.min(MOST_COMPONENTS),
-            ),
+            components: layers::merge(line, env, table, script.as_ref(), count),
             script,
-            is_whole: count <= MOST_COMPONENTS,
+            is_whole,
         }
     }
 

@@ -32,7 +32,7 @@ impl Script {
         table: Table<'_>,
         machine: &dyn Machine,
     ) -> Result<Option<Self>, Failure> {
-        let chdir = line.last("chdir").map(Setting::text);
+        let chdir = line.last_at_first("chdir").map(Setting::text);
         let path = line.plain_words().next().map(|name| locate(name, chdir, env, machine));
         let text = machine.script(path.as_ref().map(|path| path.as_slice()))?;
         let name = path.unwrap_or_else(|| "<stdin>".into());
@@ -49,7 +49,7 @@ impl Script {
         table: Table<'_>,
     ) -> Self {
         let directives = directives::read(&text, table);
-        let ignores_pbs = line.has("ignore-pbs")
+        let ignores_pbs = line.last_at_first("ignore-pbs").is_some()
             || env.get("SBATCH_IGNORE_PBS").is_some_and(|value| layers::sets_flag(value))
             || directives
                 .sections
@@ -80,7 +80,12 @@ pub fn looks_like_one(
 }
 
 /// Unless it starts with `/` or `.`, even `sub/job.sh` is sought under `--chdir` and then along PATH.
-fn locate(name: &[u8], chdir: Option<&[u8]>, env: &Environment, machine: &dyn Machine) -> BString {
+pub fn locate(
+    name: &[u8],
+    chdir: Option<&[u8]>,
+    env: &Environment,
+    machine: &dyn Machine,
+) -> BString {
     if name.starts_with(b"/") || name.starts_with(b".") {
         return name.into();
     }

@@ -81,6 +81,15 @@ fn marked_words(script: &[u8], marker: &[u8], flaws: &mut Vec<Flaw>) -> Option<V
 }
 
 impl Foreign {
+    /// The length of all its values.
+    pub fn size(&self) -> usize {
+        self.options
+            .values()
+            .flat_map(|option| &option.directive.value)
+            .map(|value| value.len())
+            .sum()
+    }
+
     pub(super) fn set(&mut self, name: &'static str, value: impl AsRef<[u8]>, place: &Place) {
         self.merge(name, value.as_ref(), Merge::Replace, place);
     }

@@ -15,7 +15,7 @@ pub fn translate(letter: Option<u8>, value: &[u8], place: &Place, out: &mut Fore
         Some(b'h') => out.set_flag("hold", place),
         Some(b'J' | b't') => out.set("array", value, place),
         Some(b'l') => resources(value, place, out),
-        Some(b'm') => out.set("mail-type", mail_types(value), place),
+        Some(b'm') => out.set("mail-type", mail_types(value, out), place),
         Some(b'M') => out.set("mail-user", value, place),
         Some(b'N') => out.set("job-name", value, place),
         Some(b'o') => out.set("output", value, place),
@@ -32,17 +32,19 @@ pub fn translate(letter: Option<u8>, value: &[u8], place: &Place, out: &mut Fore
     }
 }
 
-fn mail_types(letters: &[u8]) -> String {
-    if letters.contains(&b'n') {
-        return "NONE".into();
-    }
-    let types = [(b'b', "BEGIN"), (b'e', "END"), (b'a', "FAIL")];
-    let asked: Vec<_> = types
-        .iter()
-        .filter(|(letter, _)| letters.contains(letter))
-        .map(|(_, name)| *name)
+/// They add to those of earlier lines. `n` only silences its own.
+fn mail_types(letters: &[u8], so_far: &Foreign) -> String {
+    let earlier = so_far.options.get("mail-type").and_then(|mail| mail.directive.value.as_ref());
+    let silenced = letters.contains(&b'n');
+    let asked: Vec<_> = [(b'b', "BEGIN"), (b'e', "END"), (b'a', "FAIL")]
+        .into_iter()
+        .filter(|(letter, name)| {
+            letters.contains(letter) && !silenced
+                || earlier.is_some_and(|list| list.contains_str(name))
+        })
+        .map(|(_, name)| name)
         .collect();
-    asked.join(",")
+    if asked.is_empty() && silenced { "NONE".into() } else { asked.join(",") }
 }
 
 /// Each key that sbatch knows in `-l`, whether it matches in any case, and the byte that ends its value.

@@ -4,11 +4,15 @@ use bstr::ByteSlice;
 
 pub const JOB_ID: &str = "SLURM_JOB_ID";
 pub const CLUSTER_NAME: &str = "SLURM_CLUSTER_NAME";
+/// sbatch and salloc set it to a component's hint, and so read it back for the next.
+pub const HINT: &str = "SLURM_HINT";
 pub const CONF: &str = "SLURM_CONF";
 /// The `--export` of every srun inside a batch job. sbatch sets it to its own unless it exists.
 pub const EXPORT_ENV: &str = "SLURM_EXPORT_ENV";
 /// Left by salloc and by older jobs. It sends srun to that cluster, whatever SLURM_CONF says.
 pub const WORKING_CLUSTER: &str = "SLURM_WORKING_CLUSTER";
+/// After a command's prefix, this names the half of `--switches` that follows the `@`.
+pub const SWITCH_WAIT: &str = "_WAIT4SWITCH";
 
 /// These beat SLURM_CONF, and reach the job, where its srun looks the job id up on that cluster.
 pub const CLUSTER_CHOICE: [&str; 3] = ["SLURM_CLUSTERS", "SBATCH_CLUSTERS", "SALLOC_CLUSTERS"];

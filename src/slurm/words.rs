@@ -102,12 +102,20 @@ pub fn split(line: Line<'_>, marker_length: usize) -> (Vec<Word>, End) {
         if text.is_empty() {
             return (words, End::EmptyWord(place));
         }
-        if text.eq_ignore_ascii_case(b"hetjob") || text.eq_ignore_ascii_case(b"packjob") {
+        if is_separator(line.text, at..end) {
             return (words, End::Separator(place));
         }
         words.push(Word { text, place });
         at = end;
     }
+}
+
+/// Only the bare word counts: not `"hetjob"`, nor `hetjob#next`.
+fn is_separator(line: &[u8], word: Range<usize>) -> bool {
+    let ends_there = line.get(word.end).is_none_or(|&byte| is_blank(byte));
+    let written = line.get(word).unwrap_or_default();
+    ends_there
+        && ["hetjob", "packjob"].iter().any(|name| written.eq_ignore_ascii_case(name.as_bytes()))
 }
 
 /// The word's text, where it ends, and whether its quotes were closed.

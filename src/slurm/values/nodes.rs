@@ -1,8 +1,13 @@
 //! Node counts and host lists.
 
+use std::collections::BTreeSet;
+
 use bstr::ByteSlice;
 
 use super::{digits, leading_number, without_padding};
+
+/// Above this, hosts named twice are not sought: the largest pattern stands for the list.
+const MOST_BYTES_LISTED: u64 = 1 << 14;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct NodeRange {
@@ -42,7 +47,7 @@ fn scaled(text: &[u8]) -> Option<u64> {
     }
 }
 
-/// How many hosts a list such as `a,b[01-04,7]` names. A value with a slash names a file, so is unknown.
+/// How many hosts a list such as `a,b[01-04,7]` names at least. A value with a slash names a file, so is unknown.
 pub fn host_count(list: &[u8]) -> Option<u64> {
     if list.contains(&b'/') {
         return None;
@@ -57,20 +62,52 @@ pub fn host_count(list: &[u8]) -> Option<u64> {
         .collect();
     patterns.sort_unstable();
     patterns.dedup();
-    patterns
-        .into_iter()
-        .try_fold(0_u64, |sum, pattern| Some(sum.saturating_add(hosts_in(pattern)?)))
+    let counts: Vec<u64> =
+        patterns.iter().map(|pattern| hosts_in(pattern)).collect::<Option<_>>()?;
+    let bytes = patterns
+        .iter()
+        .zip(&counts)
+        .map(|(pattern, count)| count.saturating_mul(pattern.len() as u64));
+    if bytes.fold(0, u64::saturating_add) > MOST_BYTES_LISTED {
+        return counts.into_iter().max();
+    }
+    let hosts: BTreeSet<_> = patterns.into_iter().filter_map(listed).flatten().collect();
+    hosts.len().try_into().ok()
 }
 
 fn hosts_in(pattern: &[u8]) -> Option<u64> {
     pattern.split_str("[").skip(1).try_fold(1_u64, |product, part| {
-        let (ranges, _) = part.split_once_str("]")?;
-        let count = ranges.split_str(",").try_fold(0_u64, |sum, range| {
-            let (low, high) = range.split_once_str("-").unwrap_or((range, range));
-            Some(sum.saturating_add(digits(high)?.checked_sub(digits(low)?)? + 1))
-        })?;
-        Some(product.saturating_mul(count))
+        let lengths = spans(part)?.0.into_iter().map(|(low, high, _)| high - low + 1);
+        Some(product.saturating_mul(lengths.fold(0, u64::saturating_add)))
     })
+}
+
+fn listed(pattern: &[u8]) -> Option<Vec<Vec<u8>>> {
+    let mut parts = pattern.split_str("[");
+    let stem = vec![parts.next()?.to_vec()];
+    parts.try_fold(stem, |stems, part| {
+        let (spans, tail) = spans(part)?;
+        let numbers = spans.into_iter().flat_map(|(low, high, width)| {
+            (low..=high).map(move |number| format!("{number:0width$}"))
+        });
+        let hosts = numbers.flat_map(|number| {
+            stems.iter().map(move |stem| [stem, number.as_bytes(), tail].concat())
+        });
+        Some(hosts.collect())
+    })
+}
+
+/// The lowest number, the highest, and how many digits they are padded to.
+type Span = (u64, u64, usize);
+
+/// The spans of `01-04,7]x`, and the text after them.
+fn spans(part: &[u8]) -> Option<(Vec<Span>, &[u8])> {
+    let (list, tail) = part.split_once_str("]")?;
+    let spans = list.split_str(",").map(|span| {
+        let (low, high) = span.split_once_str("-").unwrap_or((span, span));
+        Some((digits(low)?, digits(high)?, low.len())).filter(|(low, high, _)| low <= high)
+    });
+    Some((spans.collect::<Option<_>>()?, tail))
 }
 
 #[cfg(test)]
@@ -97,7 +134,8 @@ mod tests {
     }
 
     #[test]
-    fn hosts_are_counted_without_being_listed() {
+    fn hosts_are_counted_once_each() {
+        assert_eq!(host_count(b"tg090,tg[090-091,91,091]"), Some(3));
         assert_eq!(host_count(b"a,a,tg[090-091,7],r[1-2]n[1-3]"), Some(10));
         assert_eq!(host_count(b"n[1-99999999999]"), Some(99_999_999_999));
         assert_eq!(host_count(b"./hosts"), None);
