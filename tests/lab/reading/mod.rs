@@ -1,1 +1,17 @@
-//! Tests of this area, one file for each behaviour.
+//! Our reading of a request, held against that of the installed Slurm.
+//!
+//! `READING_CASES` is how many requests each property generates, and `READING_FIRST` the number of the first.
+
+mod bench;
+mod cases;
+mod dice;
+mod scripts;
+mod table;
+mod vocabulary;
+
+mod amounts;
+mod clashing_defaults;
+mod only_adds;
+mod option_table;
+mod quirks;
+mod same_reading;

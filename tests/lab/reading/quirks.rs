@@ -1,0 +1,103 @@
+//! Each way in which our reading once differed from Slurm's.
+
+use super::bench::{Bench, Verdict};
+use super::cases::Case;
+use super::same_reading::{NO_POLICY, compare};
+
+#[track_caller]
+fn is_read_alike(line: &'static str, directives: &str) {
+    assert_eq!(compare(&Bench::new(NO_POLICY), &Case::of(line, directives)), Verdict::Same);
+}
+
+#[test]
+fn mail_types_add_up_and_none_takes_none_away() {
+    is_read_alike("sbatch --mail-type=fail job.sh", "#SBATCH --mail-type=END\n#PBS -m b");
+    is_read_alike("sbatch job.sh", "#PBS -m ab\n#PBS -m e\n#PBS -m n");
+    is_read_alike("srun --mail-type=ALL --mail-type=NONE true", "");
+}
+
+#[test]
+fn each_half_of_switches_is_set_by_itself() {
+    is_read_alike("SBATCH_WAIT4SWITCH=30 sbatch job.sh", "");
+    is_read_alike("SBATCH_WAIT4SWITCH=30 sbatch job.sh", "#SBATCH --switches=2@10");
+    is_read_alike("salloc --switches=2@10 --switches=3 true", "");
+}
+
+#[test]
+fn a_yes_to_kill_on_invalid_dep_cannot_be_taken_back() {
+    is_read_alike("sbatch --kill-on-invalid-dep=no job.sh", "#SBATCH --kill-on-invalid-dep=yes");
+}
+
+#[test]
+fn an_option_undoes_its_opposite() {
+    is_read_alike("sbatch --requeue job.sh", "#SBATCH --no-requeue");
+    is_read_alike("SALLOC_NO_BELL=1 salloc --bell true", "");
+    is_read_alike("SBATCH_EXCLUSIVE= sbatch job.sh", "#SBATCH --oversubscribe");
+    is_read_alike("SLURM_OVERLAP= srun --exclusive true", "");
+    is_read_alike("SBATCH_THREAD_SPEC=2 sbatch -S2 job.sh", "");
+    is_read_alike("sbatch -w n3 job.sh", "#SBATCH --nodefile=hosts");
+    is_read_alike("sbatch -F hosts job.sh", "#SBATCH --nodelist=n3");
+}
+
+#[test]
+fn the_requeue_variable_is_a_flag() {
+    is_read_alike("SBATCH_REQUEUE=1 sbatch job.sh", "");
+    is_read_alike("SBATCH_REQUEUE=0 sbatch job.sh", "#SBATCH --requeue");
+}
+
+#[test]
+fn a_hint_is_dropped_beside_a_rival_unless_it_alone_is_no_variable() {
+    is_read_alike("sbatch --threads-per-core=1 job.sh", "#SBATCH --hint=nomultithread");
+    is_read_alike("SLURM_HINT=multithread SLURM_THREADS_PER_CORE=2 srun true", "");
+    is_read_alike("SBATCH_THREADS_PER_CORE=2 sbatch --hint=memory_bound job.sh", "");
+    is_read_alike("srun --hint=memory_bound --cpu-bind=verbose true", "");
+}
+
+#[test]
+fn a_hint_reaches_the_next_component_as_a_variable() {
+    is_read_alike(
+        "sbatch --hint=nomultithread : job.sh",
+        "#SBATCH hetjob\n#SBATCH --hint=multithread",
+    );
+    is_read_alike("salloc --hint=nomultithread : true", "");
+}
+
+#[test]
+fn a_hint_dropped_in_one_component_still_counts_in_the_next() {
+    is_read_alike("SBATCH_HINT=memory_bound sbatch -B1 : job.sh", "");
+}
+
+#[test]
+fn after_export_file_later_components_see_no_variables() {
+    is_read_alike("SBATCH_PARTITION=work sbatch --export-file=hosts : job.sh", "");
+}
+
+#[test]
+fn only_the_bare_word_hetjob_is_special() {
+    is_read_alike("sbatch job.sh", "#SBATCH -J 'hetjob'\n#SBATCH --comment hetjob#x\n#SBATCH -H");
+}
+
+#[test]
+fn no_variable_takes_ignore_pbs_back() {
+    is_read_alike("SBATCH_IGNORE_PBS=0 sbatch job.sh", "#SBATCH --ignore-pbs\n#PBS -q work");
+}
+
+#[test]
+fn ignore_pbs_in_a_later_section_counts_from_there_on() {
+    is_read_alike("sbatch job.sh", "#PBS -q work\n#SBATCH hetjob\n#SBATCH --ignore-pbs");
+}
+
+#[test]
+fn sbatch_first_reads_its_arguments_without_their_colons() {
+    is_read_alike("sbatch -q : -q --wrap=true", "");
+}
+
+#[test]
+fn a_later_components_mem_spares_one_with_mem_per_cpu() {
+    is_read_alike("sbatch --mem-per-cpu=5 : --mem=1G job.sh", "");
+}
+
+#[test]
+fn sallocs_chdir_does_not_carry() {
+    is_read_alike("salloc --chdir=/tmp : true", "");
+}

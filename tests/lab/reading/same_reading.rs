@@ -1,0 +1,153 @@
+//! The options in our JSON are the "defined options" that Slurm prints.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Mutex;
+
+use serde_json::Value;
+
+use super::bench::{Bench, Dump, Verdict, check_property};
+use super::cases::Case;
+
+pub const NO_POLICY: &str = "[profiles.open]\n";
+
+/// Once it has read the first option, Slurm may change its value to suit one of the others. We show it as written.
+const ADJUSTED: [(&str, &str); 7] = [
+    ("nodes", "nodelist nodefile ntasks ntasks-per-node"),
+    ("nodelist", "nodes ntasks"),
+    ("mincpus", "cpus-per-task"),
+    ("extra-node-info", "sockets-per-node cores-per-socket threads-per-core"),
+    ("sockets-per-node", "extra-node-info hint"),
+    ("cores-per-socket", "extra-node-info hint"),
+    ("threads-per-core", "extra-node-info"),
+];
+
+/// srun prints its own state under these names for every component but the first.
+const STEP_OPTIONS: [&str; 2] = ["mpi", "overlap"];
+
+#[test]
+fn generated_requests_are_read_as_slurm_reads_them() {
+    check_property(NO_POLICY, |bench, case, _| compare(bench, case));
+}
+
+pub fn compare(bench: &Bench, case: &Case) -> Verdict {
+    // Before Slurm's answer, since we must also let through what it refuses.
+    let plan = bench.plan("open", case);
+    if plan["verdict"] != "run" {
+        return Verdict::Differs("verdict".into(), plan["findings"].to_string());
+    }
+    let Ok(dumps) = bench.slurm(case) else { return Verdict::Refused };
+    let components = plan["components"].as_array().unwrap();
+    if components.len() != dumps.len() {
+        let how = format!("we read {}, Slurm {}", components.len(), dumps.len());
+        return Verdict::Differs("components".into(), how);
+    }
+    for (index, (component, theirs)) in components.iter().zip(&dumps).enumerate() {
+        let options = component["options"].as_object().unwrap();
+        let names: BTreeSet<_> = options
+            .keys()
+            .chain(theirs.keys())
+            .filter(|name| index == 0 || !STEP_OPTIONS.contains(&name.as_str()))
+            .collect();
+        if let Some(name) =
+            names.into_iter().find(|name| !agree(bench, case, name, component, theirs))
+        {
+            let (ours, theirs) = (&component["options"][name]["value"], theirs.get(name));
+            let how = format!("in component {index} we read {ours}, Slurm {theirs:?}");
+            return Verdict::Differs(name.clone(), how);
+        }
+    }
+    Verdict::Same
+}
+
+fn agree(bench: &Bench, case: &Case, name: &str, component: &Value, dump: &Dump) -> bool {
+    let (ours, theirs) = (&component["options"][name]["value"], dump.get(name));
+    let has = |name: &str| dump.contains_key(name);
+    let is_adjusted = ADJUSTED.iter().any(|(option, by)| *option == name && by.split(' ').any(has));
+    match (name, ours, theirs) {
+        ("verbose", _, _) => !ours.is_null() && theirs.is_some(),
+        // Slurm goes on naming an option that was undone, and shows the value of the one that undid it.
+        (_, Value::Null, Some(theirs)) if is_undone(name, theirs, component, dump) => true,
+        // From 23.11 the command line clears the variable. 22.05 keeps both, unless it refuses them.
+        ("cpus-per-gpu" | "cpus-per-task", Value::Null, Some(_))
+            if has("cpus-per-gpu") && has("cpus-per-task") =>
+        {
+            true
+        }
+        // Slurm's own entries: the hosts in the file, and what it carries from component to component.
+        ("nodelist", Value::Null, _) if has("nodefile") => true,
+        ("chdir", Value::Null, Some(theirs)) => {
+            case.command == "salloc" && bench.folder().as_os_str() == theirs.as_str()
+        }
+        // srun drops it if it does not suit the number of tasks.
+        ("ntasks-per-node", Value::String(_), None) if case.command == "srun" => has("ntasks"),
+        // sbatch takes a rival in a later stretch for a variable in the earlier ones.
+        ("hint", Value::String(_), None) if has_later_rival_of_hint(case) => {
+            component["options"][name]["origin"] == "environment"
+        }
+        (_, Value::String(_), Some(_)) if is_adjusted => true,
+        ("output" | "error" | "input", Value::String(ours), Some(theirs))
+            if theirs.ends_with(&format!("/{ours}")) =>
+        {
+            true
+        }
+        ("time", Value::String(_), Some(clock)) => component["minutes"] == minutes(clock),
+        (_, Value::String(ours), Some(theirs)) if ours == theirs => true,
+        (_, Value::Null, _) => theirs.is_none(),
+        _ => {
+            let folder = bench.folder().to_str().unwrap();
+            printed_alone(bench, case.command, name, ours)
+                == theirs.map(|text| text.replace(folder, ""))
+        }
+    }
+}
+
+fn has_later_rival_of_hint(case: &Case) -> bool {
+    let starts = ["-B", "-HB", "-OB", "-HOB", "--ext", "--ntasks-per-c", "--threads"];
+    let mut later = case.args.iter().skip_while(|word| *word != ":");
+    case.command == "sbatch" && later.any(|word| starts.iter().any(|start| word.starts_with(start)))
+}
+
+fn is_undone(name: &str, theirs: &str, component: &Value, dump: &Dump) -> bool {
+    let pairs = [["requeue", "no-requeue"], ["bell", "no-bell"], ["exclusive", "oversubscribe"]];
+    let is_in_force = |other: &&str| {
+        !component["options"][other].is_null()
+            && dump.get(*other).is_some_and(|value| value == theirs)
+    };
+    ["unset", "(null)"].contains(&theirs)
+        || pairs.iter().any(|pair| pair.contains(&name) && pair.iter().any(is_in_force))
+}
+
+/// Slurm prints values in its own spelling, such as `2G` for `2048`. So it is asked to spell ours.
+fn printed_alone(
+    bench: &Bench,
+    command: &'static str,
+    name: &str,
+    value: &Value,
+) -> Option<String> {
+    static KNOWN: Mutex<BTreeMap<(&str, String), Option<String>>> = Mutex::new(BTreeMap::new());
+    let word = value.as_str().map_or(format!("--{name}"), |value| format!("--{name}={value}"));
+    let word = word.replace("switches=@", "switches=1@");
+    let key = (command, word.clone());
+    if let Some(known) = KNOWN.lock().unwrap().get(&key) {
+        return known.clone();
+    }
+    let mut case = Case::of(command, "");
+    case.args.push(word);
+    case.args.extend((command != "sbatch").then(|| "true".into()));
+    let printed = match bench.slurm(&case) {
+        Ok(mut dumps) => dumps[0].remove(name),
+        Err(refusal) => Some(refusal),
+    };
+    let printed = printed.map(|text| text.replace(bench.folder().to_str().unwrap(), ""));
+    KNOWN.lock().unwrap().insert(key, printed.clone());
+    printed
+}
+
+/// Of `[D-]HH:MM:SS` or `UNLIMITED`.
+fn minutes(clock: &str) -> i64 {
+    let fields = clock.rsplit(['-', ':']).map(str::parse::<i64>);
+    fields
+        .zip([0, 1, 60, 1440])
+        .map(|(field, weight)| field.map_or(-1, |field| field * weight))
+        .sum()
+}

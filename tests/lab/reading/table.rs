@@ -1,0 +1,58 @@
+//! The rows of `options.tsv`, for the installed release.
+
+use std::process::Command;
+use std::sync::LazyLock;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Arity {
+    None,
+    Optional,
+    Required,
+}
+
+#[derive(Debug)]
+pub struct Row {
+    pub command: &'static str,
+    /// Empty for a letter that has no long name.
+    pub long: &'static str,
+    pub letter: Option<char>,
+    pub arity: Arity,
+    pub variables: Vec<&'static str>,
+}
+
+/// Such as `22.05`.
+pub static RELEASE: LazyLock<String> = LazyLock::new(|| {
+    let printed = Command::new("/usr/bin/sbatch").arg("--version").output().unwrap().stdout;
+    String::from_utf8(printed).unwrap().split_whitespace().last().unwrap().chars().take(5).collect()
+});
+
+static ROWS: LazyLock<Vec<Row>> = LazyLock::new(|| {
+    let lines = include_str!("../../../src/slurm/options.tsv").lines();
+    lines.filter(|line| line.contains('\t')).skip(1).filter_map(row).collect()
+});
+
+pub fn rows(command: &str) -> impl Iterator<Item = &'static Row> {
+    ROWS.iter().filter(move |row| row.command == command)
+}
+
+pub fn find(command: &str, long: &str) -> Option<&'static Row> {
+    rows(command).find(|row| row.long == long)
+}
+
+fn row(line: &'static str) -> Option<Row> {
+    let cells: Vec<_> = line.split('\t').map(|cell| if cell == "-" { "" } else { cell }).collect();
+    let has_release = |range: &str| {
+        range.split_once('-').is_none_or(|(first, last)| (first..=last).contains(&RELEASE.as_str()))
+    };
+    cells[5].split(',').any(has_release).then(|| Row {
+        command: cells[0],
+        long: cells[1],
+        letter: cells[2].chars().next(),
+        arity: match cells[3] {
+            "none" => Arity::None,
+            "optional" => Arity::Optional,
+            _ => Arity::Required,
+        },
+        variables: cells[8].split_terminator(',').collect(),
+    })
+}
