@@ -43,8 +43,14 @@ impl Component {
             "ntasks" => nodes()
                 .zip(values::count(default.text()))
                 .is_some_and(|(nodes, tasks)| tasks < nodes.most.unwrap_or(UNLIMITED)),
+            "ntasks-per-node" if has(&"ntasks") => {
+                ["nodes", "nodelist", "nodefile"].iter().any(has)
+            }
+            // Likewise, and the tasks are those of the fewest nodes.
             "ntasks-per-node" => {
-                has(&"ntasks") && ["nodes", "nodelist", "nodefile"].iter().any(has)
+                nodes().zip(values::count(default.text())).is_some_and(|(nodes, each)| {
+                    nodes.least.saturating_mul(each) < nodes.most.unwrap_or(UNLIMITED)
+                })
             }
             "gpus" => default.gpus().total().is_some_and(|gpus| {
                 Amounts::of(self).nodes.least().is_some_and(|nodes| (1..nodes).contains(&gpus))

@@ -92,7 +92,7 @@ fn both_halves<'v>(earlier: &'v [u8], later: &'v [u8]) -> Option<BString> {
 
 /// Drops what Slurm drops once it has read a component.
 pub fn settle(component: &mut Component) {
-    for rivals in [families::MEMORY, families::CPU, &["exclusive", "overlap"]] {
+    for rivals in [families::MEMORY, families::CPU] {
         // One from the command line or the script clears those that came from variables.
         if rivals.iter().filter_map(|name| component.get(name)).any(|rival| !is_variable(rival)) {
             component.retain(|setting| {

@@ -25,6 +25,7 @@ pub struct Bench(TempDir);
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Verdict {
+    /// Or read wrongly by Slurm itself. Either way there is nothing to compare.
     Refused,
     Same,
     /// What differs, and how.

@@ -37,6 +37,7 @@ fn a_default_export_file_does_not_hide_variables_from_later_components() {
 #[test]
 fn a_default_number_of_tasks_does_not_take_nodes_away() {
     keeps_its_meaning("ntasks = 1", "srun -N2-4 true", "");
+    keeps_its_meaning("ntasks-per-node = 2", "salloc -N1-3 true", "");
     keeps_its_meaning("ntasks = 1", "salloc -w n1,n2 true", "");
     keeps_its_meaning("ntasks = 1", "srun --ntasks-per-node=2 -F hosts true", "");
 }
@@ -64,6 +65,11 @@ fn no_default_is_one_that_srun_refuses_beside_the_users_option() {
     keeps_its_meaning("overlap = true", "srun --exclusive --oversubscribe true", "");
     keeps_its_meaning("exclude = 'n1'", "srun --relative=1 true", "");
     keeps_its_meaning("nodelist = 'n1'", "srun --relative=1 true", "");
+}
+
+#[test]
+fn an_exclusive_variable_still_counts_beside_overlap() {
+    keeps_its_meaning("oversubscribe = true", "SLURM_EXCLUSIVE= srun --overlap true", "");
 }
 
 #[test]

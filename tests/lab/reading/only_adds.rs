@@ -2,6 +2,7 @@
 
 use super::bench::{Bench, Verdict, check_property};
 use super::cases::Case;
+use super::same_reading::meets_a_fault_of_slurm;
 
 /// Between them, the profiles have a default for each member of every family.
 pub const SITE: &str = r#"
@@ -85,6 +86,9 @@ fn generated_requests_keep_their_meaning_under_any_defaults() {
 
 pub fn compare(bench: &Bench, profile: &str, case: &Case) -> Verdict {
     let Ok(before) = bench.slurm(case) else { return Verdict::Refused };
+    if meets_a_fault_of_slurm(case, before.len(), &before) {
+        return Verdict::Refused;
+    }
     let plan = bench.plan(profile, case);
     let differs = |what: &str, how: String| {
         Verdict::Differs(

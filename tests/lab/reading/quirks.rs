@@ -33,7 +33,6 @@ fn an_option_undoes_its_opposite() {
     is_read_alike("sbatch --requeue job.sh", "#SBATCH --no-requeue");
     is_read_alike("SALLOC_NO_BELL=1 salloc --bell true", "");
     is_read_alike("SBATCH_EXCLUSIVE= sbatch job.sh", "#SBATCH --oversubscribe");
-    is_read_alike("SLURM_OVERLAP= srun --exclusive true", "");
     is_read_alike("SBATCH_THREAD_SPEC=2 sbatch -S2 job.sh", "");
     is_read_alike("sbatch -w n3 job.sh", "#SBATCH --nodefile=hosts");
     is_read_alike("sbatch -F hosts job.sh", "#SBATCH --nodelist=n3");
@@ -95,9 +94,4 @@ fn sbatch_first_reads_its_arguments_without_their_colons() {
 #[test]
 fn a_later_components_mem_spares_one_with_mem_per_cpu() {
     is_read_alike("sbatch --mem-per-cpu=5 : --mem=1G job.sh", "");
-}
-
-#[test]
-fn sallocs_chdir_does_not_carry() {
-    is_read_alike("salloc --chdir=/tmp : true", "");
 }

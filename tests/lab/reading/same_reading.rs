@@ -37,6 +37,9 @@ pub fn compare(bench: &Bench, case: &Case) -> Verdict {
     }
     let Ok(dumps) = bench.slurm(case) else { return Verdict::Refused };
     let components = plan["components"].as_array().unwrap();
+    if meets_a_fault_of_slurm(case, components.len(), &dumps) {
+        return Verdict::Refused;
+    }
     if components.len() != dumps.len() {
         let how = format!("we read {}, Slurm {}", components.len(), dumps.len());
         return Verdict::Differs("components".into(), how);
@@ -59,6 +62,17 @@ pub fn compare(bench: &Bench, case: &Case) -> Verdict {
     Verdict::Same
 }
 
+/// In a heterogeneous job, sbatch loses its place in the script once it has put the `--bbf` file's lines there,
+/// and salloc's later components get another folder than `--chdir`, at times an empty one.
+pub fn meets_a_fault_of_slurm(case: &Case, components: usize, dumps: &[Dump]) -> bool {
+    let option = match case.command {
+        "sbatch" => "bbf",
+        "salloc" => "chdir",
+        _ => return false,
+    };
+    components > 1 && dumps.iter().any(|dump| dump.contains_key(option))
+}
+
 fn agree(bench: &Bench, case: &Case, name: &str, component: &Value, dump: &Dump) -> bool {
     let (ours, theirs) = (&component["options"][name]["value"], dump.get(name));
     let has = |name: &str| dump.contains_key(name);
@@ -73,15 +87,23 @@ fn agree(bench: &Bench, case: &Case, name: &str, component: &Value, dump: &Dump)
         {
             true
         }
-        // Slurm's own entries: the hosts in the file, and what it carries from component to component.
+        // Slurm's own entries: the hosts in the file, and their number.
         ("nodelist", Value::Null, _) if has("nodefile") => true,
-        ("chdir", Value::Null, Some(theirs)) => {
-            case.command == "salloc" && bench.folder().as_os_str() == theirs.as_str()
+        ("nodes", Value::Null, _)
+            if case.command == "srun" && (has("nodelist") || has("nodefile")) =>
+        {
+            true
         }
+        // It binds nothing. Beside a hint, srun forgets it in the first component but not always later.
+        ("cpu-bind", Value::Null, Some(theirs)) if has("hint") => {
+            theirs == "quiet" || theirs == "verbose"
+        }
+        // What srun prints here is whether the step is exclusive.
+        ("overlap", Value::Bool(_) | Value::String(_), Some(_)) if has("exclusive") => true,
         // srun drops it if it does not suit the number of tasks.
         ("ntasks-per-node", Value::String(_), None) if case.command == "srun" => has("ntasks"),
-        // sbatch takes a rival in a later stretch for a variable in the earlier ones.
-        ("hint", Value::String(_), None) if has_later_rival_of_hint(case) => {
+        // Slurm remembers that another component had a rival, and takes that for a variable.
+        ("hint", Value::String(_), None) if has_rival_of_hint_elsewhere(case) => {
             component["options"][name]["origin"] == "environment"
         }
         (_, Value::String(_), Some(_)) if is_adjusted => true,
@@ -101,10 +123,13 @@ fn agree(bench: &Bench, case: &Case, name: &str, component: &Value, dump: &Dump)
     }
 }
 
-fn has_later_rival_of_hint(case: &Case) -> bool {
-    let starts = ["-B", "-HB", "-OB", "-HOB", "--ext", "--ntasks-per-c", "--threads"];
-    let mut later = case.args.iter().skip_while(|word| *word != ":");
-    case.command == "sbatch" && later.any(|word| starts.iter().any(|start| word.starts_with(start)))
+fn has_rival_of_hint_elsewhere(case: &Case) -> bool {
+    let starts =
+        ["-B", "-HB", "-OB", "-HOB", "--ext", "--ntasks-per-c", "--threads", "--cpu-b", "--cpu_"];
+    let is_rival = |word: &String| starts.iter().any(|start| word.starts_with(start));
+    case.args.contains(&":".into())
+        && (case.args.iter().any(is_rival)
+            || case.env.iter().any(|(name, _)| name.contains("_GROUP_")))
 }
 
 fn is_undone(name: &str, theirs: &str, component: &Value, dump: &Dump) -> bool {
@@ -113,7 +138,7 @@ fn is_undone(name: &str, theirs: &str, component: &Value, dump: &Dump) -> bool {
         !component["options"][other].is_null()
             && dump.get(*other).is_some_and(|value| value == theirs)
     };
-    ["unset", "(null)"].contains(&theirs)
+    ["unset", "(null)", "bell-after-delay"].contains(&theirs)
         || pairs.iter().any(|pair| pair.contains(&name) && pair.iter().any(is_in_force))
 }
 
