@@ -1,1 +1,112 @@
 //! Asks the running clusters, through Slurm's own commands.
+
+use std::io::{self, Read};
+use std::process::{self, Stdio};
+use std::sync::mpsc::{self, Receiver};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use bstr::ByteSlice;
+
+use super::{files, path, real_command};
+use crate::environment::{self, Environment, NO_PROFILE};
+use crate::failure::{Failure, Status};
+use crate::slurm::command::Command;
+use crate::slurm::{conf, variables};
+use crate::text::escaped;
+
+/// Slurm gives up on a controller after about ten seconds, but can wait for its database for many minutes.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// How a question reaches its cluster.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Route {
+    Local,
+    /// By `--clusters`, which needs the accounting database.
+    Named(String),
+    /// By the path of its slurm.conf.
+    Conf(String),
+}
+
+#[derive(Clone, Copy)]
+pub struct Client<'a> {
+    pub bin_dir: Option<&'a str>,
+    pub env: &'a Environment,
+}
+
+impl Client<'_> {
+    /// The command's stdout. If it fails, the failure is what it said.
+    pub fn ask(self, command: Command, route: &Route, args: &[&str]) -> Result<String, Failure> {
+        let real = real_command::find(command, self.bin_dir, self.env)?;
+        let mut child = process::Command::new(path(&real.path));
+        for name in self.env.names().filter(|name| distorts_answers(name)) {
+            child.env_remove(path(name));
+        }
+        // The command may be a site's script that calls one of our links.
+        child.env(environment::PROFILE, NO_PROFILE);
+        match route {
+            Route::Local => &mut child,
+            Route::Named(cluster) => child.arg(format!("--clusters={cluster}")),
+            Route::Conf(file) => child.env(variables::CONF, file),
+        };
+        let failure = |reason: String| Failure::new(Status::Failed, reason);
+        let name = command.name();
+        match run(child.args(args)) {
+            Err(error) => Err(failure(format!("cannot run {name}: {}", files::reason(&error)))),
+            Ok(Ending::Answered(stdout)) => Ok(stdout.to_str_lossy().into()),
+            Ok(Ending::Failed(stderr)) => Err(failure(
+                stderr.trim_ascii().lines().next().map_or(format!("{name} failed"), escaped),
+            )),
+            Ok(Ending::Overdue) => {
+                Err(failure(format!("{name} was stopped after {} seconds", PATIENCE.as_secs())))
+            }
+        }
+    }
+
+    /// The full path of the slurm.conf that `Route::Local` reads.
+    pub fn local_conf(self) -> Option<String> {
+        let named = self.env.get(variables::CONF).map(|file| path(file));
+        let usual = conf::USUAL_PATHS.map(|file| path(file.as_bytes()));
+        let file = named.or_else(|| usual.into_iter().find(|file| file.exists()))?;
+        std::path::absolute(file).ok()?.into_os_string().into_string().ok()
+    }
+}
+
+/// Nearly every option has a variable, so only those that find the cluster and authenticate stay.
+fn distorts_answers(name: &[u8]) -> bool {
+    let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with_str(prefix));
+    starts(&["SLURM", "SCONTROL_", "SACCTMGR_", "SBATCH_", "SALLOC_", "SRUN_", "COLUMNS"])
+        && !starts(&[variables::CONF, "SLURM_JWT", "SLURM_SACK_"])
+}
+
+enum Ending {
+    Answered(Vec<u8>),
+    Failed(Vec<u8>),
+    Overdue,
+}
+
+fn run(command: &mut process::Command) -> io::Result<Ending> {
+    let deadline = Instant::now() + PATIENCE;
+    let mut child =
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    let streams = [drain(child.stdout.take())?, drain(child.stderr.take())?];
+    let [Ok(stdout), Ok(stderr)] = streams
+        .map(|stream| stream.recv_timeout(deadline.saturating_duration_since(Instant::now())))
+    else {
+        child.kill()?;
+        return Ok(Ending::Overdue);
+    };
+    // There is no status to be had if the caller ignores SIGCHLD.
+    let succeeded = child.wait().map_or(stderr.is_empty(), |status| status.success());
+    Ok(if succeeded { Ending::Answered(stdout) } else { Ending::Failed(stderr) })
+}
+
+fn drain(stream: Option<impl Read + Send + 'static>) -> io::Result<Receiver<Vec<u8>>> {
+    let (sender, receiver) = mpsc::channel();
+    thread::Builder::new().spawn(move || {
+        let mut bytes = Vec::new();
+        stream?.read_to_end(&mut bytes).ok()?;
+        sender.send(bytes).ok()
+    })?;
+    Ok(receiver)
+}

@@ -1,17 +1,106 @@
 //! `slurmwrap init`
 
-use crate::site::EXAMPLE;
-use crate::system::console;
+pub(super) mod cluster;
+pub(super) mod draft;
+pub(super) mod survey;
 
-/// Print a commented site file
+use clap::builder::NonEmptyStringValueParser;
+
+use super::Context;
+use crate::failure::{Failure, Status};
+use crate::site::EXAMPLE;
+use crate::slurm::command::Command;
+use crate::system::slurm_client::{Client, Route};
+use crate::system::{console, real_command};
+use crate::text::shown;
+use cluster::Cluster;
+
+/// Print a commented site file, made from the running clusters
 #[derive(clap::Args)]
 pub struct Args {
-    /// Print the built-in example
-    #[arg(long, required = true)]
+    /// The clusters to ask, if not all that the accounting database knows
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = NonEmptyStringValueParser::new())]
+    clusters: Vec<String>,
+    /// Print the built-in example instead
+    #[arg(long, conflicts_with = "clusters")]
     example: bool,
 }
 
-pub fn run(_: &Args, _: &super::Context<'_>) -> anyhow::Result<u8> {
-    console::out(EXAMPLE)?;
+pub fn run(args: &Args, context: &Context<'_>) -> anyhow::Result<u8> {
+    if args.example {
+        console::out(EXAMPLE)?;
+        return Ok(0);
+    }
+    // No site file is read: the shell may just have emptied it for our output.
+    let client = Client { bin_dir: None, env: &context.process.env };
+    real_command::find(Command::Scontrol, None, client.env).map_err(|failure| {
+        failure.with_help("put Slurm's commands on PATH, or start from `slurmwrap init --example`")
+    })?;
+    let wanted = names_in(&args.clusters);
+    let clusters = match survey::database(client) {
+        Ok(known) if wanted.is_empty() && !known.is_empty() => by_name(client, &known)?,
+        Ok(_) if !wanted.is_empty() => by_name(client, &wanted)?,
+        answer => vec![local_alone(client, &wanted, answer.err())?],
+    };
+    console::out(&draft::site_file(&clusters))?;
     Ok(0)
+}
+
+/// Each once, in lower case as Slurm has them. Empty for all.
+fn names_in(list: &[String]) -> Vec<String> {
+    let mut names: Vec<String> = list.iter().map(|name| name.trim().to_ascii_lowercase()).collect();
+    let mut seen = std::collections::HashSet::new();
+    names.retain(|name| seen.insert(name.clone()));
+    if seen.contains("all") { Vec::new() } else { names }
+}
+
+fn by_name(client: Client<'_>, names: &[String]) -> Result<Vec<(Cluster, Route)>, Failure> {
+    let routes: Vec<Route> = names.iter().cloned().map(Route::Named).collect();
+    let (mut clusters, mut problems) = (Vec::new(), Vec::new());
+    for (answer, route) in survey::clusters(client, &routes).into_iter().zip(routes) {
+        match answer {
+            Ok(cluster) => clusters.push((cluster, route)),
+            Err(failure) => problems.extend(failure.problems),
+        }
+    }
+    let failure = Failure { status: Status::Failed, problems };
+    if failure.problems.is_empty() {
+        Ok(clusters)
+    } else if clusters.is_empty() {
+        Err(failure)
+    } else {
+        let rest: Vec<String> = clusters.iter().map(|(cluster, _)| shown(&cluster.name)).collect();
+        Err(failure.with_help(format!("for the others alone, use --clusters={}", rest.join(","))))
+    }
+}
+
+/// Without a database `--clusters` fails, so the profile goes by the slurm.conf that was asked.
+fn local_alone(
+    client: Client<'_>,
+    wanted: &[String],
+    database_fault: Option<Failure>,
+) -> Result<(Cluster, Route), Failure> {
+    let local = survey::cluster(client, &Route::Local)?;
+    let name = shown(&local.name);
+    let stranger = wanted.iter().find(|wanted| !wanted.eq_ignore_ascii_case(&local.name));
+    let failure = match (database_fault.filter(|_| local.has_database), stranger) {
+        (Some(fault), _) if wanted.is_empty() || stranger.is_some() => Failure::new(
+            Status::Failed,
+            format!("the accounting database does not answer: {fault}"),
+        )
+        .with_help(format!("for the local cluster alone, use --clusters={name}")),
+        (_, Some(stranger)) => Failure::new(
+            Status::Failed,
+            format!(
+                "cluster {} cannot be reached: {name} has no accounting database",
+                shown(stranger)
+            ),
+        )
+        .with_help("set SLURM_CONF to that cluster's slurm.conf, and run init again"),
+        _ => {
+            let conf = client.local_conf().filter(|_| cluster::can_be_named(&local.name));
+            return Ok((local, conf.map_or(Route::Local, Route::Conf)));
+        }
+    };
+    Err(failure)
 }

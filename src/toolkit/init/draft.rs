@@ -1,0 +1,153 @@
+//! Writes a site file for running clusters.
+
+use std::collections::HashSet;
+
+use super::cluster::{Cluster, LivePartition};
+use crate::environment::NO_PROFILE;
+use crate::site::PartitionGpus;
+use crate::slurm::values::time;
+use crate::system::slurm_client::Route;
+use crate::text::is_unprintable;
+
+const HEAD: &str = "\
+# A site file for slurmwrap, made by `slurmwrap init`. `man wrappers.toml` is
+# the reference, and `slurmwrap init --example` shows defaults, rules and tests.
+#
+# After a change here or in slurm.conf, run `slurmwrap check --live`.
+
+version = 1
+";
+
+const OPTIONAL_KEYS: &str = "\
+# On these hosts plain sbatch means this profile, after `slurmwrap link --plain`.
+# hosts = [\"login*\"]
+# While rolling out, this turns errors into warnings.
+# enforce = false
+";
+
+const ABOUT_PARTITIONS: &str = "\
+# A wrong GPU type, count or time is rejected by this table, and a GPU type
+# picks the first partition that has it. `gpus` is per node.
+";
+
+pub fn site_file(clusters: &[(Cluster, Route)]) -> String {
+    let mut taken: HashSet<String> =
+        clusters.iter().map(|(cluster, _)| cluster.name.clone()).collect();
+    taken.insert(NO_PROFILE.into());
+    let profiles = clusters.iter().map(|(cluster, route)| {
+        profile(&key(&profile_name(&cluster.name, &mut taken)), cluster, route)
+    });
+    std::iter::once(HEAD.into()).chain(profiles).collect::<Vec<_>>().join("\n")
+}
+
+/// The cluster's own name, unless that is reserved or cannot end the name of a link.
+fn profile_name(cluster: &str, taken: &mut HashSet<String>) -> String {
+    let mut name = cluster.replace(|c: char| c == '/' || is_unprintable(c), "-");
+    while (name != cluster || name == NO_PROFILE) && !taken.insert(name.clone()) {
+        name += "-cluster";
+    }
+    name
+}
+
+fn profile(name: &str, cluster: &Cluster, route: &Route) -> String {
+    let mut text = format!("[profiles.{name}]\n");
+    let own = format!("cluster = {}\n", quoted(&cluster.name));
+    text += &match route {
+        Route::Named(_) => format!(
+            "{own}# With this, job ids stay plain and no command needs the accounting database.\n\
+             # slurm-conf = {}\n",
+            quoted(&format!("/etc/slurm/{}/slurm.conf", cluster.name))
+        ),
+        Route::Conf(file) => format!(
+            "{own}# This reaches the cluster with no accounting database.\nslurm-conf = {}\n",
+            quoted(file)
+        ),
+        Route::Local => "# With no `cluster`, commands go to the local one.\n".into(),
+    };
+    text += OPTIONAL_KEYS;
+
+    let total = |partition: &LivePartition| partition.gpus.as_ref().map(|gpus| gpus.total);
+    let with_gpus: Vec<String> = (cluster.partitions.iter())
+        .filter(|partition| total(partition) > Some(0))
+        .map(|partition| quoted(&partition.name))
+        .collect();
+    if !with_gpus.is_empty() {
+        text += "# This rejects every job that asks for no GPU.\n# require-gpu = true\n";
+    }
+    if !with_gpus.is_empty() && with_gpus.len() < cluster.partitions.len() {
+        text += &format!(
+            "# Or this does, in the partitions with GPUs alone.\n\
+             # rules = [{{ id = \"gpu-required\", when = {{ partition = [{}] }} }}]\n",
+            with_gpus.join(", ")
+        );
+    }
+
+    text += &format!("\n{ABOUT_PARTITIONS}[profiles.{name}.partitions]\n");
+    let (restricted, open): (Vec<_>, Vec<_>) =
+        cluster.partitions.iter().partition(|partition| partition.is_restricted);
+    text.extend(open.into_iter().map(commented_entry));
+    if !restricted.is_empty() {
+        text += "\n# Hidden, closed or not for everyone, so a GPU type picks these last.\n";
+        text.extend(restricted.into_iter().map(commented_entry));
+    }
+    text
+}
+
+fn commented_entry(partition: &LivePartition) -> String {
+    let comment = match &partition.gpus {
+        None => "# Slurm does not show what nodes this has, so its GPUs are not checked.\n".into(),
+        Some(gpus) if gpus.by_type.is_empty() => String::new(),
+        Some(gpus) => match gpus.for_site_file() {
+            PartitionGpus::Typed(_) => String::new(),
+            PartitionGpus::Untyped(_) => format!(
+                "# A node here has several GPU types or untyped GPUs, so this is a total:\n\
+                 # {} would reject good jobs.\n",
+                gpus_value(&PartitionGpus::Typed(gpus.by_type.clone()))
+            ),
+        },
+    };
+    format!("{comment}{}\n", entry(partition))
+}
+
+/// The partition's line in a `partitions` table.
+pub fn entry(partition: &LivePartition) -> String {
+    let keys = [
+        partition.is_default.then(|| "default = true".into()),
+        partition.max_time.map(|limit| format!("max-time = \"{}\"", time::spell(limit))),
+        partition.gpus.as_ref().map(|gpus| format!("gpus = {}", gpus_value(&gpus.for_site_file()))),
+    ];
+    format!("{} = {}", key(&partition.name), table(keys.into_iter().flatten()))
+}
+
+pub fn gpus_value(gpus: &PartitionGpus) -> String {
+    match gpus {
+        PartitionGpus::Untyped(count) => count.to_string(),
+        PartitionGpus::Typed(types) if types.is_empty() => "0".into(),
+        PartitionGpus::Typed(types) => {
+            table(types.iter().map(|(kind, count)| format!("{} = {count}", key(kind))))
+        }
+    }
+}
+
+/// On one line. Lua writes its tables the same way.
+pub fn table(fields: impl Iterator<Item = String>) -> String {
+    match fields.collect::<Vec<_>>().join(", ") {
+        fields if fields.is_empty() => "{}".into(),
+        fields => format!("{{ {fields} }}"),
+    }
+}
+
+pub fn key(name: &str) -> String {
+    let is_bare = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
+    if !name.is_empty() && name.chars().all(is_bare) { name.into() } else { quoted(name) }
+}
+
+/// Always on one line, so that it can also be a key or stand in a comment. The toml crate's strings are not.
+fn quoted(text: &str) -> String {
+    let escape = |c: char| match c {
+        '"' | '\\' => format!("\\{c}"),
+        _ if is_unprintable(c) => format!("\\u{:04X}", u32::from(c)),
+        _ => c.into(),
+    };
+    format!("\"{}\"", text.chars().map(escape).collect::<String>())
+}
