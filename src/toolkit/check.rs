@@ -1,5 +1,9 @@
 //! `slurmwrap check`
 
+mod differences;
+mod live;
+mod plugin_options;
+
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
@@ -17,6 +21,9 @@ pub struct Args {
     /// The file to check, if not the one in use
     #[arg(value_hint = clap::ValueHint::FilePath)]
     file: Option<PathBuf>,
+    /// Also report where it differs from the running clusters
+    #[arg(long)]
+    live: bool,
 }
 
 pub fn run(args: &Args, context: &Context<'_>) -> anyhow::Result<u8> {
@@ -42,7 +49,8 @@ pub fn run(args: &Args, context: &Context<'_>) -> anyhow::Result<u8> {
         "{}: {profiles} profile{plural}; tests: {passed} passed, {failed} failed\n",
         file.name()
     ))?;
-    Ok(u8::from(failed > 0))
+    let differs = args.live && live::report(&site, context)?;
+    Ok(u8::from(failed > 0 || differs))
 }
 
 /// How the test's outcome differs from what it expects, each with its help.
