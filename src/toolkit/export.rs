@@ -1,8 +1,45 @@
 //! `slurmwrap export`
 
-#[derive(clap::Args)]
-pub struct Args;
+mod lua;
+mod scope;
 
-pub fn run(_: &Args, _: &super::Context<'_>) -> anyhow::Result<u8> {
-    anyhow::bail!("this subcommand is not built yet")
+use super::Context;
+use crate::failure::Problem;
+use crate::findings::Severity;
+use crate::site::Site;
+use crate::system::console;
+use scope::Scope;
+
+/// Print a profile's policy in a form that Slurm itself enforces
+#[derive(clap::Args)]
+#[command(subcommand_value_name = "FORMAT", subcommand_help_heading = "Formats")]
+pub struct Args {
+    #[command(subcommand)]
+    format: Format,
+}
+
+#[derive(clap::Subcommand)]
+enum Format {
+    /// Print a job_submit.lua with which the controller enforces the built-in errors
+    JobSubmit {
+        /// The profile whose cluster will load it
+        profile: String,
+    },
+}
+
+pub fn run(args: &Args, context: &Context<'_>) -> anyhow::Result<u8> {
+    let Format::JobSubmit { profile } = &args.format;
+    // Never the built-in example: a controller must not adopt another site's policy.
+    let file = context.site_file()?;
+    let site = Site::parse(&file)?;
+    let profile = site.profile(profile.as_bytes())?;
+    let policy = site.policy(&profile)?;
+    let others = site.profile_names().filter_map(|name| site.profile(name.as_bytes()).ok());
+    let scope = Scope::of(&profile, &policy, others);
+    for caveat in &scope.caveats {
+        let problem = Problem { message: caveat.clone(), excerpt: None, help: None };
+        console::err(&context.printer.problem(Severity::Warning, &problem));
+    }
+    console::out(&lua::job_submit(&profile, &policy, &scope))?;
+    Ok(0)
 }

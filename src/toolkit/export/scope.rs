@@ -1,0 +1,127 @@
+//! What a controller can enforce of a profile, and be no stricter than the wrapper.
+
+use wildmatch::WildMatch;
+
+use crate::findings::Id;
+use crate::request::Setting;
+use crate::site::{Fact, Pattern, Policy, Preset, Profile, Rule, Test};
+use crate::slurm::command::Command;
+use crate::text::{listed, shown};
+
+const CHECKS: [Id; 5] =
+    [Id::GpuRequired, Id::UnknownGpuType, Id::GpuTypePartition, Id::GpuCount, Id::TimeLimit];
+
+/// The kinds of job that a controller can tell apart: sbatch's, and those of srun and salloc.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Jobs {
+    pub batch: bool,
+    pub interactive: bool,
+}
+
+pub struct Scope {
+    pub checks: Vec<(Id, Jobs)>,
+    /// The jobs for which the partition is known though they name none.
+    pub settles_partition: Jobs,
+    /// What is left out, and what else the admin should know. Ready for a terminal.
+    pub caveats: Vec<String>,
+}
+
+impl Scope {
+    pub fn of(profile: &Profile, policy: &Policy, all: impl Iterator<Item = Profile>) -> Self {
+        let mut caveats = Vec::new();
+        if policy.is_lenient {
+            caveats
+                .push("with enforce = false, the controller logs errors and rejects no job".into());
+        }
+
+        let mut checks = Vec::new();
+        for id in CHECKS.into_iter().filter(|id| *id != Id::GpuRequired || policy.requires_gpu()) {
+            if policy.adjustment(id).is_some() {
+                caveats.push(format!("left out: {}, which a rule adjusts", id.name()));
+            } else if id == Id::GpuRequired {
+                let jobs = untouched_by(policy, &policy.defaults, asks_for_gpus);
+                caveats.extend(jobs.the_others().map(|others| {
+                    format!("left out: gpu-required for {others}, where a default may add a GPU")
+                }));
+                checks.extend((jobs.batch || jobs.interactive).then_some((id, jobs)));
+            } else {
+                checks.push((id, Jobs::ALL));
+            }
+        }
+
+        // The profile's own default partition needs no condition, so the program can add it.
+        let others = policy.defaults.iter().filter(|preset| preset.name != "partition");
+        let settles_partition = untouched_by(policy, others, |preset| {
+            ["partition", "reservation"].contains(&preset.name.as_ref())
+        });
+        caveats.extend(settles_partition.the_others().map(|others| {
+            format!(
+                "left out: the partition and its limits for {others} without -p, \
+                 where a default may choose another"
+            )
+        }));
+
+        let rules = policy.rules.iter().filter(|rule| Id::named(&rule.id).is_none());
+        caveats.extend(rules.map(|rule| format!("left out: rule {}", shown(&rule.id))));
+        let defaults = policy.defaults.iter().filter(|preset| preset.name != "partition");
+        caveats.extend(defaults.map(|preset| format!("left out: the default --{}", preset.name)));
+
+        let cluster = |profile: &Profile| profile.cluster.as_deref().map(str::to_ascii_lowercase);
+        let neighbours: Vec<String> = all
+            .filter(|other| other.name != profile.name && cluster(other) == cluster(profile))
+            .map(|other| other.name)
+            .collect();
+        if !neighbours.is_empty() {
+            caveats.push(format!(
+                "the controller sees no profile, so this also binds jobs under {}",
+                listed(neighbours)
+            ));
+        }
+        Self { checks, settles_partition, caveats }
+    }
+}
+
+impl Jobs {
+    const ALL: Self = Self { batch: true, interactive: true };
+
+    fn the_others(self) -> Option<&'static str> {
+        match (self.batch, self.interactive) {
+            (true, true) => None,
+            (true, false) => Some("srun and salloc"),
+            (false, true) => Some("sbatch"),
+            (false, false) => Some("all jobs"),
+        }
+    }
+}
+
+/// The jobs that can get no such default, from `defaults` or from a rule.
+fn untouched_by<'p>(
+    policy: &Policy,
+    defaults: impl IntoIterator<Item = &'p Preset>,
+    is_such: impl Fn(&Preset) -> bool,
+) -> Jobs {
+    let for_all = defaults.into_iter().any(&is_such);
+    let may_get = |command: Command| {
+        let gives = |rule: &Rule| rule.defaults.iter().any(&is_such) && may_apply(rule, command);
+        for_all || policy.rules.iter().any(gives)
+    };
+    Jobs {
+        batch: !may_get(Command::Sbatch),
+        interactive: !may_get(Command::Srun) && !may_get(Command::Salloc),
+    }
+}
+
+/// Judged by the command alone. Any other condition may go either way.
+fn may_apply(rule: &Rule, command: Command) -> bool {
+    let matches = |pattern: &Pattern| matches!(pattern, Pattern::Text(text) if WildMatch::new(text).matches(command.name()));
+    let verdict = |(fact, test): &(Fact, Test)| match (fact, test) {
+        (Fact::Command, Test::AnyOf(patterns)) => Some(patterns.iter().any(matches)),
+        _ => None,
+    };
+    rule.when.iter().all(|test| verdict(test) != Some(false))
+        && (rule.unless.is_empty() || rule.unless.iter().any(|test| verdict(test) != Some(true)))
+}
+
+fn asks_for_gpus(preset: &Preset) -> bool {
+    Setting::added(preset.name.clone(), preset.value.as_deref().map(Into::into), "").asks_for_gpus()
+}
