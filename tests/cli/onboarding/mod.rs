@@ -1,1 +1,26 @@
-//! Tests of this area, one file for each behaviour.
+//! `init`, `check --live` and `export job-submit`, as far as they need no running Slurm.
+
+use crate::support::{Sandbox, project_file, transcript};
+
+fn check(name: &str, sandbox: &Sandbox) {
+    transcript::check(
+        &project_file(&format!("tests/cli/onboarding/{name}.md")),
+        sandbox,
+        "console",
+    );
+}
+
+#[test]
+fn init_and_check_live_read_what_newer_releases_print() {
+    check("newer_releases", &Sandbox::new());
+}
+
+#[test]
+fn wrong_use_and_a_missing_slurm_are_explained() {
+    check("refusals", &Sandbox::new());
+}
+
+#[test]
+fn the_export_has_the_profile_as_a_table_and_lists_what_it_leaves_out() {
+    check("export", &Sandbox::new());
+}

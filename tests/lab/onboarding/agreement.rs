@@ -1,0 +1,117 @@
+//! The same requests through the wrapper, and through bare sbatch to a controller with the export.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::strategy::ValueTree;
+use proptest::test_runner::TestRunner;
+
+use super::controllers::Tinygpu;
+use crate::frontend::Frontend;
+
+const ERRORS: [&str; 5] =
+    ["gpu-required", "unknown-gpu-type", "gpu-type-partition", "gpu-count", "time-limit"];
+
+/// Only what sbatch itself lets through, since the controller must see it. `@` stands for `[TYPE:]COUNT`.
+const SHAPES: &[&str] = &[
+    "",
+    "--exclusive",
+    "--gres=none",
+    "--gres=gpu:0",
+    "--gres=gpu",
+    "--gres=gpu:@",
+    "--gres=gpu:@ -N2",
+    "--gres=gpu:@,gpu:0",
+    "--gres=gpu:rtx2080ti:1,gpu:rtx3080:1",
+    "--gres=gpu:v100:1,gpu:a100:1",
+    "--gres=gpu:9,gpu:1",
+    "--gpus-per-node=@",
+    "-G @",
+    "-G @ -N1",
+    "-G @ -N1-2",
+    "-G @ -n1",
+    "-G @ -n2",
+    "-G @ --ntasks-per-node=1",
+    "-G @ -N1 --ntasks-per-gpu=2",
+    "--gpus-per-task=@ -n2",
+    "--gpus-per-task=@ -n2 -N1",
+    "--gpus-per-task=@ -n3 -N2",
+    "--gpus-per-task=@ --ntasks-per-node=2 -N1",
+    "--gpus-per-socket=@ --sockets-per-node=1",
+    "--ntasks-per-gpu=2 -n4",
+    "--ntasks-per-gpu=1 -n12 -N1",
+];
+
+fn requests() -> impl Strategy<Value = String> {
+    let types =
+        &["", "", "", "a100:", "a100:", "v100:", "rtx3080:", "rtx2080ti:", "h100:", "A100:"];
+    let counts = &[1, 1, 2, 2, 4, 5, 8, 9];
+    let partitions =
+        &["", "", "", "", "-p work", "-p a100", "-p v100", "-p work,a100", "-p v100,a100"];
+    let times = &[
+        "",
+        "",
+        "",
+        "-t 10",
+        "-t 24:00:00",
+        "-t 1-0",
+        "-t 2-0 --time-min=60",
+        "-t 24:00:01",
+        "-t 0",
+        "-t 3-0 --time-min=2-0",
+    ];
+    (select(SHAPES), select(types), select(counts), select(partitions), select(times)).prop_map(
+        |(shape, kind, count, partition, time)| {
+            format!("{} {partition} {time}", shape.replace('@', &format!("{kind}{count}")))
+        },
+    )
+}
+
+/// The errors that were named, and the partition of the job if the controller took it.
+fn verdict(
+    frontend: &Frontend,
+    sbatch: &str,
+    request: &str,
+) -> (BTreeSet<&'static str>, Option<String>) {
+    let outcome = frontend.run(&format!("{sbatch} --hold --parsable {request} --wrap=true"));
+    let errors = ERRORS.into_iter().filter(|id| outcome.stderr.contains(&format!("[{id}]")));
+    let id = outcome.stdout.trim_end().split(';').next().unwrap();
+    let partition =
+        (outcome.status == 0).then(|| frontend.job("tinygpu", id).remove("Partition").unwrap());
+    (errors.collect(), partition)
+}
+
+#[test]
+fn the_controller_and_the_wrapper_agree_on_200_requests() {
+    let frontend = Frontend::alone().of_cluster("tinygpu");
+    let mut runner = TestRunner::deterministic();
+    let requests: Vec<String> =
+        (0..200).map(|_| requests().new_tree(&mut runner).unwrap().current()).collect();
+    let all = |sbatch| -> Vec<_> {
+        requests.iter().map(|request| verdict(&frontend, sbatch, request)).collect()
+    };
+    // Before the export is loaded, so that it cannot answer in the wrapper's place.
+    let wrapped = all("sbatch.tinygpu");
+    let _loaded = Tinygpu::enforcing(&frontend);
+    let bare = all("/usr/bin/sbatch");
+
+    let disagreements: Vec<_> = requests
+        .iter()
+        .zip(wrapped.iter().zip(&bare))
+        .filter(|(_, (one, other))| one != other)
+        .collect();
+    assert!(disagreements.is_empty(), "{disagreements:#?}");
+
+    let mut seen: BTreeMap<&str, usize> = BTreeMap::new();
+    for (errors, partition) in &bare {
+        assert!(errors.is_empty() || partition.is_none());
+        for outcome in errors.iter().copied().chain(partition.as_deref()) {
+            *seen.entry(outcome).or_default() += 1;
+        }
+    }
+    println!("{seen:?}");
+    for outcome in ERRORS.into_iter().chain(["work", "v100", "a100"]) {
+        assert!(seen.get(outcome) >= Some(&5), "too few of {outcome}: {seen:?}");
+    }
+}

@@ -1,0 +1,102 @@
+//! The export in a real controller, with jobs that bypass the wrapper.
+
+use std::fs;
+
+use super::controllers::Tinygpu;
+use crate::frontend::{Frontend, lab_dir, wait_until};
+use crate::support::{project_file, transcript};
+
+const PARTITIONS: &str = r#"
+[profiles.tinygpu.partitions]
+work = { default = true, max-time = "1:00:00", gpus = { rtx2080ti = 4, rtx3080 = 8 } }
+a100 = { max-time = "24:00:00", gpus = { a100 = 4 } }
+"#;
+
+fn tinygpu_with(keys: &str) -> Frontend {
+    let frontend = Frontend::alone().of_cluster("tinygpu");
+    frontend.site(&format!("[profiles.tinygpu]\ncluster = \"tinygpu\"\n{keys}\n{PARTITIONS}"));
+    frontend
+}
+
+/// Where the controller put the job.
+#[track_caller]
+fn partition(frontend: &Frontend, options: &str) -> String {
+    let id = frontend.submit(&format!("/usr/bin/sbatch --hold {options} --wrap=true"));
+    frontend.job("tinygpu", &id).remove("Partition").unwrap()
+}
+
+#[test]
+fn every_message_reaches_the_user() {
+    let frontend = Frontend::alone().of_cluster("tinygpu");
+    let _loaded = Tinygpu::enforcing(&frontend);
+    transcript::check(&project_file("docs/job-submit.md"), &frontend, "console lab");
+}
+
+#[test]
+fn a_job_resubmitted_from_a_node_is_checked_too() {
+    let frontend = tinygpu_with("require-gpu = true");
+    let _loaded = Tinygpu::enforcing(&frontend);
+    let id = frontend.submit("sbatch.tinygpu -G1 --wrap='! /usr/bin/sbatch --wrap=true'");
+    assert!(frontend.output("tinygpu", &id).contains("[gpu-required]"));
+    assert!(frontend.run("/usr/bin/srun true").stderr.contains("[gpu-required]"));
+}
+
+#[test]
+fn srun_passes_without_the_gpu_that_the_wrapper_would_have_added() {
+    let frontend = Frontend::alone().of_cluster("tinygpu");
+    let _loaded = Tinygpu::enforcing(&frontend);
+    assert_eq!(frontend.stdout("/usr/bin/srun printenv SLURM_JOB_PARTITION"), "work");
+    assert_eq!(frontend.stdout("srun.tinygpu -p v100 printenv SLURM_GPUS_ON_NODE"), "1");
+    assert!(frontend.run("/usr/bin/srun -t 2-0 true").stderr.contains("[time-limit]"));
+}
+
+#[test]
+fn a_job_is_judged_in_the_profiles_default_partition_or_its_reservations() {
+    let frontend = tinygpu_with("defaults = { partition = \"a100\" }");
+    let _loaded = Tinygpu::enforcing(&frontend);
+    assert_eq!(partition(&frontend, "-t 2:00:00"), "a100");
+    assert_eq!(partition(&frontend, "--gres=gpu:rtx3080:1"), "work");
+    assert_eq!(partition(&frontend, "-p v100 -t 5-0 --gres=gpu:v100:1"), "v100");
+
+    let fields = "StartTime=now+1day Duration=600 Users=root PartitionName=v100 Nodes=tg071";
+    frontend.slurm("tinygpu", &format!("scontrol create ReservationName=course {fields}"));
+    let outcome = frontend.run(
+        "id=$(/usr/bin/sbatch --parsable --hold --reservation=course -G v100:1 --wrap=true); \
+         squeue -hj $id -o %P; scancel $id; scontrol delete ReservationName=course",
+    );
+    assert_eq!((outcome.status, outcome.stdout.as_str()), (0, "v100\n"), "{outcome:?}");
+}
+
+#[test]
+fn each_component_of_a_heterogeneous_job_is_checked() {
+    let frontend = tinygpu_with("require-gpu = true");
+    let _loaded = Tinygpu::enforcing(&frontend);
+    frontend.submit("sbatch.tinygpu --hold -G1 --wrap=true : -G a100:1 -p a100");
+    let refused = frontend.run("/usr/bin/sbatch --hold -G1 --wrap=true : -G a100:5 -N1 -p a100");
+    assert!(refused.status == 1 && refused.stderr.contains("[gpu-count]"), "{refused:?}");
+}
+
+#[test]
+fn while_rolling_out_the_controller_only_logs() {
+    let frontend = tinygpu_with("require-gpu = true\nenforce = false");
+    let log = || {
+        let log = fs::read_to_string(format!("{}/tinygpu/slurmctld.log", lab_dir())).unwrap();
+        log.matches("slurmwrap: would reject a job of uid 0: [gpu-required]").count()
+    };
+    let (_loaded, before) = (Tinygpu::enforcing(&frontend), log());
+    let outcome = frontend.run("/usr/bin/sbatch --hold --wrap=true");
+    assert_eq!((outcome.status, outcome.stderr.as_str()), (0, ""));
+    wait_until("the controller logs it", || log() > before);
+    assert_eq!(partition(&frontend, "-G a100:1"), "a100");
+}
+
+#[test]
+fn the_sites_text_and_the_users_stay_text() {
+    let help = r#"100%s %d "]] \ --[[ ü"#;
+    let frontend = tinygpu_with(&format!("help = '{help}'"));
+    let _loaded = Tinygpu::enforcing(&frontend);
+    let outcome = frontend.run("/usr/bin/sbatch --gres=gpu:%s%n:1 --wrap=true");
+    let message = "[unknown-gpu-type] tinygpu has no GPU type \"%s%n\"; types";
+    assert_eq!(outcome.status, 1);
+    assert!(outcome.stderr.contains(message) && outcome.stderr.contains(help), "{outcome:?}");
+}
