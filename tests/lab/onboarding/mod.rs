@@ -4,7 +4,7 @@ mod agreement;
 mod controllers;
 mod job_submit;
 mod live_check;
-mod lua_versions;
 mod new_site;
+mod newer_controllers;
 mod odd_clusters;
 mod silent_clusters;
