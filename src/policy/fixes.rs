@@ -2,12 +2,13 @@
 
 use bstr::{BString, ByteSlice};
 
+use super::conditions::{Holds, holds};
 use super::job::{Job, amount_in};
-use crate::findings::Fix;
+use crate::findings::{Fix, Severity};
 use crate::request::{Amounts, Origin, Quantity, Setting};
-use crate::site::Amount;
+use crate::site::{Amount, Rule};
 use crate::slurm::families;
-use crate::slurm::values::{gres, leading_number, size};
+use crate::slurm::values::{UNLIMITED, gres, leading_number, size};
 
 const GPU_OPTIONS: [&str; 6] =
     ["gpus", "gres", "gpus-per-node", "gpus-per-task", "tres-per-task", "gpus-per-socket"];
@@ -31,34 +32,22 @@ pub fn setting_to(job: &Job<'_>, name: &str, value: impl AsRef<[u8]>) -> Fix {
     }
 }
 
-/// A second `--gres` would replace the first, so its other entries are kept.
-pub fn one_gpu(job: &Job<'_>) -> Fix {
-    let zeroed = ["gpus", "gpus-per-node", "gpus-per-task"]
-        .into_iter()
-        .find(|name| job.options.get(name).is_some());
-    match zeroed {
-        Some(name) => setting_to(job, name, "1"),
-        None => setting_to(
-            job,
-            "gres",
-            with_gpu_entry(job.options.value("gres").unwrap_or_default(), b"gpu:1"),
-        ),
-    }
-}
-
-pub fn gpu_type(job: &Job<'_>, setting: &Setting, wrong: &[u8], right: &str) -> Fix {
-    let is_list = ["gres", "tres-per-task"].contains(&setting.name.as_ref());
-    let entries = setting.text().split_str(",").map(|entry| {
-        // In `gpu:gpu:1` it is the second that is the type.
-        let name_length =
-            if is_list { entry.find("gpu:").map_or(entry.len(), |at| at + 4) } else { 0 };
-        let (name, rest) = entry.split_at_checked(name_length).unwrap_or((entry, &[]));
-        match rest.strip_prefix(wrong).filter(|count| matches!(count, [] | [b':' | b'=', ..])) {
-            Some(count) => [name, right.as_bytes(), count].concat(),
-            None => entry.to_vec(),
-        }
-    });
-    setting_to(job, &setting.name, bstr::join(",", entries))
+/// `limit`, or less if the partition or a rule allows less, so that two findings never suggest two values.
+pub fn tightest(job: &Job<'_>, option: &str, limit: u64) -> u64 {
+    let policy = job.context.policy;
+    let binds = |rule: &&Rule| {
+        rule.severity != Some(Severity::Warning)
+            && holds(rule, job).is_ok_and(|holds| holds != Holds::Never)
+    };
+    let bound =
+        |rule: &Rule| rule.max.iter().find(|(fact, _)| fact.is_option(option)).map(|(_, max)| *max);
+    let by_rules =
+        policy.rules.iter().filter(|rule| bound(rule).is_some()).filter(binds).filter_map(bound);
+    let max_time =
+        |name| policy.partition(name).and_then(|partition| partition.max_time).unwrap_or(UNLIMITED);
+    let by_partition =
+        job.partitions().into_iter().map(max_time).max().filter(|_| option.starts_with("time"));
+    by_rules.chain(by_partition).fold(limit, u64::min)
 }
 
 #[derive(Clone, Copy)]
@@ -185,13 +174,10 @@ fn respelt(setting: &Setting, number: u64) -> Option<BString> {
 
 fn with_gpu_entry(list: &[u8], gpu: &[u8]) -> BString {
     let is_other = |entry: &&[u8]| {
-        let name = gres::without_prefix(entry)
-            .split(|byte| b":=".contains(byte))
-            .next()
-            .unwrap_or_default();
-        !(name.is_empty()
-            || name.eq_ignore_ascii_case(b"gpu")
-            || name.eq_ignore_ascii_case(b"none"))
+        !matches!(
+            gres::without_prefix(entry),
+            [] | [b'g', b'p', b'u'] | [b'g', b'p', b'u', b':' | b'=', ..]
+        )
     };
     bstr::join(",", list.split_str(",").filter(is_other).chain([gpu])).into()
 }

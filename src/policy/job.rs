@@ -79,7 +79,7 @@ impl<'a> Job<'a> {
     pub fn value(&self, fact: &Fact) -> Result<Value, Failure> {
         let Call { name, env, machine, .. } = self.context.call;
         let one = |text: &[u8]| Value::Items(vec![text.into()]);
-        Ok(match fact {
+        let mut value = match fact {
             Fact::Option(name, kind) => self
                 .options
                 .given(name)
@@ -97,7 +97,13 @@ impl<'a> Job<'a> {
                 Value::Names(vec![short, full])
             }
             Fact::Variable(name) => env.non_empty(name).map_or(Value::Unset, |value| one(value)),
-        })
+        };
+        if let Value::Items(texts) | Value::Names(texts) = &mut value
+            && fact.ignores_case()
+        {
+            texts.iter_mut().for_each(|text| text.make_ascii_lowercase());
+        }
+        Ok(value)
     }
 
     /// With `.` and `..` worked out, so that `/scratch/../home` does not pass for `/scratch/*`.

@@ -1,15 +1,13 @@
 //! The five built-in checks: a GPU at all, its type, its partition, the count, and the time.
 
-use bstr::ByteSlice;
-
-use super::fixes;
 use super::job::{Context, Job};
+use super::{fixes, gpu_fixes};
 use crate::findings::{Finding, Fix, Id};
 use crate::lint;
 use crate::request::{Origin, Setting};
 use crate::site::{Amount, Partition, PartitionGpus};
 use crate::slurm::values::time;
-use crate::text::{listed, nearest, shown};
+use crate::text::{listed, shown};
 
 pub fn findings(job: &Job<'_>) -> Vec<Finding> {
     let policy = job.context.policy;
@@ -35,7 +33,7 @@ fn gpu_required(job: &Job<'_>) -> Finding {
     let Context { request, profile, policy, .. } = job.context;
     let scope = policy.adjustment(Id::GpuRequired).map(|rule| rule.scope()).unwrap_or_default();
     let message = format!("a job on {} must ask for a GPU{scope}", shown(&profile.name));
-    let finding = Finding::new(Id::GpuRequired, message).fix(fixes::one_gpu(job));
+    let finding = Finding::new(Id::GpuRequired, message).fix(gpu_fixes::one_gpu(job));
     let of_gpus = |setting: &&Setting| setting.name == "gres" || setting.name.starts_with("gpus");
     if let Some(setting) = job.options.settings().find(of_gpus) {
         return match job.options.overridden(&setting.name).filter(|earlier| earlier.asks_for_gpus())
@@ -98,28 +96,21 @@ fn gpu_types(job: &Job<'_>, partitions: &[&Partition]) -> Vec<Finding> {
 
 fn unknown_type(job: &Job<'_>, name: &[u8]) -> Finding {
     let Context { request, profile, policy, .. } = job.context;
-    let mut known: Vec<&String> = policy
-        .partitions
-        .iter()
-        .filter_map(Partition::gpu_types)
-        .flat_map(|types| types.keys())
-        .collect();
-    known.sort();
-    known.dedup();
-    let finding = Finding::new(
-        Id::UnknownGpuType,
-        format!("{} has no GPU type \"{}\"", shown(&profile.name), shown(name)),
-    );
+    let message = format!("{} has no GPU type \"{}\"", shown(&profile.name), shown(name));
+    let finding = Finding::new(Id::UnknownGpuType, message);
     let Some(setting) = naming_type(job, name) else {
         return finding;
     };
     let finding = finding.at(request.source_marking(setting, name));
-    match nearest(&name.to_str_lossy(), &known) {
-        Some(meant) => finding
-            .fix(fixes::gpu_type(job, setting, name, meant))
-            .aside(format!("types here: {}", listed(&known))),
-        None => finding.fix(fixes::removal(setting)).aside("it has no GPUs at all"),
-    }
+    let Some(meant) = gpu_fixes::type_meant(job, name) else {
+        return finding.fix(fixes::removal(setting)).aside("it has no GPUs at all");
+    };
+    // `--gpus=gpu:2` and `--gres=gpu:$N` were not meant to name a type.
+    let meant = Some(meant).filter(|_| name != b"gpu" && !name.starts_with(b"$"));
+    let known = listed(gpu_fixes::types_in(&policy.partitions));
+    finding
+        .fix(gpu_fixes::with_type(job, setting, name, meant))
+        .aside(format!("types here: {known}"))
 }
 
 fn naming_type<'j>(job: &'j Job<'_>, name: &[u8]) -> Option<&'j Setting> {
@@ -169,12 +160,24 @@ fn gpu_count(job: &Job<'_>, partitions: &[&Partition]) -> Option<Finding> {
                 .fix(fix),
         );
     }
+    // In `gpu:3080` Slurm reads a count.
+    let number = needed.to_string();
+    let as_type = gpu_fixes::type_resembling(
+        number.as_bytes(),
+        &gpu_fixes::types_in(&job.context.policy.partitions),
+    )
+    .filter(|_| asked.is_empty());
+    let retyped = change
+        .culprit
+        .zip(as_type)
+        .filter(|(setting, _)| setting.gpus().total() == Some(needed))
+        .map(|(setting, name)| gpu_fixes::with_type(job, setting, number.as_bytes(), Some(name)));
     let kind = if asked.is_empty() { String::new() } else { listed(asked) + " " };
     let message = format!(
         "the job needs {needed} {kind}GPUs on one node, but {} at most {most} per node",
         subject(partitions)
     );
-    let finding = Finding::new(Id::GpuCount, message).at(source).fix(change.fix);
+    let finding = Finding::new(Id::GpuCount, message).at(source).fix(retyped.or(change.fix));
     Some(if roomier.is_empty() {
         finding
     } else {
@@ -203,7 +206,11 @@ fn time_limit(job: &Job<'_>, partitions: &[&Partition]) -> Option<Finding> {
         subject(partitions),
         time::spell(limit)
     );
-    let fix = fixes::setting_to(job, &setting.name, time::spell(limit));
+    let fix = fixes::setting_to(
+        job,
+        &setting.name,
+        time::spell(fixes::tightest(job, &setting.name, limit)),
+    );
     let finding =
         Finding::new(Id::TimeLimit, message).at(job.context.request.source(setting)).fix(fix);
     let longer: Vec<&str> = job

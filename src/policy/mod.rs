@@ -5,6 +5,7 @@ mod choice;
 mod conditions;
 mod fill;
 mod fixes;
+mod gpu_fixes;
 mod job;
 mod limits;
 mod loop_guard;

@@ -16,12 +16,8 @@ pub fn step(call: &Call<'_>, profile: &Profile, plan: &mut Plan) {
     let Some(cluster) = &profile.cluster else {
         return;
     };
+    let request = Request::of(&call.line, call.env, call.table, None);
     match call.env.non_empty(variables::CLUSTER_NAME) {
-        None => {
-            let request = Request::of(&call.line, call.env, call.table, None);
-            insist(call, profile, &request, plan);
-            forget_working_cluster(call, profile, plan);
-        }
         Some(enclosing) if !profile.is_of_cluster(enclosing) => {
             let message = format!(
                 "this is a job on {}, where {} cannot start a step for {}",
@@ -42,7 +38,12 @@ pub fn step(call: &Call<'_>, profile: &Profile, plan: &mut Plan) {
                     .aside(aside),
             );
         }
-        Some(_) => {}
+        Some(_) if request.clusters().is_none_or(|chosen| profile.is_of_cluster(chosen.text())) => {
+        }
+        _ => {
+            insist(call, profile, &request, plan);
+            forget_working_cluster(call, profile, plan);
+        }
     }
 }
 
@@ -69,6 +70,14 @@ pub fn command(
         && !call.machine.local_cluster().is_some_and(|local| profile.is_of_cluster(&local))
     {
         send(call, profile, false, plan);
+    } else if plan.role == Role::NewJob {
+        // One that the user's own `--clusters` overrode would still reach the job, and send its srun elsewhere.
+        let names_another =
+            |name: &&str| call.env.get(name).is_some_and(|value| !profile.is_of_cluster(value));
+        variables::CLUSTER_CHOICE
+            .into_iter()
+            .filter(names_another)
+            .for_each(|name| plan.unset_variable(call.env, name));
     }
 
     if !is_query && profile.cluster.is_some() {

@@ -4,6 +4,7 @@ use bstr::ByteSlice;
 
 use super::conditions::{Holds, Truth, holds, matches_any, within};
 use super::fixes::{self, Goal};
+use super::gpu_fixes;
 use super::job::{Context, Job, Value};
 use crate::failure::Failure;
 use crate::findings::{Finding, Fix, Severity, Source};
@@ -12,8 +13,15 @@ use crate::site::{Amount, Fact, Pattern, Rule, Unit};
 use crate::slurm::options::{Argument, Kind};
 use crate::text::{listed, nearest, shown};
 
+/// Each trial checks every rule again.
+const MOST_VALUES_TRIED: usize = 16;
+
 /// `job` is the finished request, and `asked` the user's own.
 pub fn findings(job: &Job<'_>, asked: &Component) -> Result<Vec<Finding>, Failure> {
+    broken(job, asked, true)
+}
+
+fn broken(job: &Job<'_>, asked: &Component, tries_fixes: bool) -> Result<Vec<Finding>, Failure> {
     let mut rules = Vec::new();
     for rule in job.context.policy.rules.iter().filter(|rule| rule.has_checks()) {
         if holds(rule, job)? != Holds::Never {
@@ -22,7 +30,7 @@ pub fn findings(job: &Job<'_>, asked: &Component) -> Result<Vec<Finding>, Failur
     }
     let mut findings = Vec::new();
     for rule in &rules {
-        let check = Check { rule, job, peers: &rules };
+        let check = Check { rule, job, peers: &rules, tries_fixes };
         findings.extend(rule.deny.then(|| check.denial()));
         for fact in &rule.require {
             findings.extend(check.require(fact)?);
@@ -52,6 +60,8 @@ struct Check<'a> {
     job: &'a Job<'a>,
     /// All the rules that apply, whose limits a suggested value should keep too.
     peers: &'a [&'a Rule],
+    /// False while a fix is being tried, so that trials do not nest.
+    tries_fixes: bool,
 }
 
 impl<'a> Check<'a> {
@@ -114,7 +124,7 @@ impl<'a> Check<'a> {
                 }
             }
             Fact::Amount(Amount::Gpus | Amount::GpusPerNode | Amount::CpusPerGpu) => {
-                Some(fixes::one_gpu(self.job))
+                Some(gpu_fixes::one_gpu(self.job))
             }
             Fact::Amount(Amount::MemPerNode) => {
                 Some(fixes::setting_to(self.job, "mem", self.sample(fact, Kind::Size)))
@@ -197,19 +207,15 @@ impl<'a> Check<'a> {
                 let Some(first) = refused.first() else {
                     return Ok(None);
                 };
-                let meant = nearest(
-                    &first.to_str_lossy(),
-                    patterns.iter().map(|pattern| instance(fact, pattern)),
-                )
-                .unwrap_or_default();
+                let meant = self.best_allowed(fact, patterns, first);
                 let fix = match fact {
                     Fact::Option(name, _) if !kept.is_empty() => {
                         Some(fixes::setting_to(self.job, name, bstr::join(",", kept)))
                     }
                     Fact::Option(name, _) => Some(fixes::setting_to(self.job, name, meant)),
-                    Fact::GpuType => self
-                        .setting(fact)
-                        .map(|setting| fixes::gpu_type(self.job, setting, first, &meant)),
+                    Fact::GpuType => self.setting(fact).map(|setting| {
+                        gpu_fixes::with_type(self.job, setting, first, Some(&meant))
+                    }),
                     Fact::Workdir => Some(fixes::setting_to(self.job, "chdir", meant)),
                     _ => None,
                 };
@@ -224,6 +230,30 @@ impl<'a> Check<'a> {
             )
             .fix(fix),
         ))
+    }
+
+    /// The nearest to what was written, among the allowed values that break the fewest other rules.
+    fn best_allowed(self, fact: &Fact, patterns: &[Pattern], written: &[u8]) -> String {
+        let mut values: Vec<String> =
+            patterns.iter().map(|pattern| instance(fact, pattern)).collect();
+        if let Some(setting) = self.setting(fact).filter(|_| {
+            self.tries_fixes
+                && matches!(fact, Fact::Option(..))
+                && values.len() <= MOST_VALUES_TRIED
+        }) {
+            let errors = |value: &String| {
+                let trial = Job::new(
+                    self.job.context,
+                    &self.job.options,
+                    &[setting.with_value(value.as_str())],
+                );
+                broken(&trial, &Component::default(), false)
+                    .map_or(0, |found| found.iter().filter(|finding| finding.is_error()).count())
+            };
+            let fewest = values.iter().map(errors).min();
+            values.retain(|value| Some(errors(value)) == fewest);
+        }
+        nearest(&written.to_str_lossy(), values).unwrap_or_default()
     }
 
     fn bound(self, fact: &Fact, goal: Goal) -> Result<Option<Finding>, Failure> {
@@ -261,6 +291,10 @@ impl<'a> Check<'a> {
             (Fact::Amount(amount), _) => {
                 let change = fixes::resize(self.job, *amount, goal);
                 (change.culprit, change.fix)
+            }
+            (Fact::Option(name, _), Some(setting)) if matches!(goal, Goal::AtMost(_)) => {
+                let value = fact.spell(fixes::tightest(self.job, name, limit));
+                (Some(setting), Some(fixes::setting_to(self.job, name, value)))
             }
             (_, setting) => (
                 setting,

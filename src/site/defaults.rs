@@ -6,7 +6,32 @@ use super::facts::{Unit, name_meant};
 use super::reader::{Node, Reader};
 use crate::slurm::options::{self, Argument, Kind, Name, OptionSpec};
 use crate::slurm::values::{self, array, gres};
-use crate::text::shown;
+use crate::text::{listed, shown};
+
+/// The options that take only these words, in any case.
+const KEYWORDS: [(&str, &[&str]); 4] = [
+    ("exclusive", &["user", "mcs", "topo", "exclusive", "oversubscribe", "allocation"]),
+    ("hint", &["compute_bound", "memory_bound", "multithread", "nomultithread"]),
+    (
+        "mail-type",
+        &[
+            "NONE",
+            "BEGIN",
+            "END",
+            "FAIL",
+            "REQUEUE",
+            "ALL",
+            "INVALID_DEPEND",
+            "STAGE_OUT",
+            "TIME_LIMIT",
+            "TIME_LIMIT_90",
+            "TIME_LIMIT_80",
+            "TIME_LIMIT_50",
+            "ARRAY_TASKS",
+        ],
+    ),
+    ("open-mode", &["append", "truncate"]),
+];
 
 #[derive(Clone, Debug)]
 pub struct Preset {
@@ -66,13 +91,18 @@ fn value(spec: &OptionSpec, node: &Node<'_>, reader: &mut Reader) -> Option<Opti
                 reader.quantity(node, unit)?;
             }
             let text = reader.word(node)?;
-            if is_readable(spec, &text) {
+            let keywords =
+                KEYWORDS.iter().find(|(name, _)| spec.long == *name).map(|(_, words)| *words);
+            let is_among = |words: &[&str]| {
+                text.split(',').all(|item| words.iter().any(|word| word.eq_ignore_ascii_case(item)))
+            };
+            if is_readable(spec, &text) && keywords.is_none_or(is_among) {
                 Some(Some(text))
             } else {
                 reader.refuse(
                     node,
                     format!("Slurm cannot read \"{}\" as a value of --{}", shown(text), spec.long),
-                    "",
+                    keywords.map(|words| format!("it takes {}", listed(words))).unwrap_or_default(),
                 )
             }
         }
@@ -87,7 +117,10 @@ fn is_readable(spec: &OptionSpec, text: &str) -> bool {
         "gres" | "tres-per-task" => {
             let is_share = |entry: &[u8]| entry.starts_with(b"shard") || entry.starts_with(b"mps");
             let mut entries = bytes.split(|&byte| byte == b',').map(gres::without_prefix);
-            entries.all(|entry| is_share(entry) || !gres::gpus_in_list(entry).uncounted)
+            entries.all(|entry| {
+                entry.first().is_some_and(u8::is_ascii_alphabetic)
+                    && (is_share(entry) || !gres::gpus_in_list(entry).uncounted)
+            })
         }
         "nice" => values::count(text.trim_start_matches('-').as_bytes()).is_some(),
         _ => Unit::of(spec.kind).is_none() || values::quantity(spec.kind, bytes).is_some(),

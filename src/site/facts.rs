@@ -96,6 +96,25 @@ impl Fact {
         }
     }
 
+    /// Slurm folds these names to lower case, and host names have none.
+    pub fn ignores_case(&self) -> bool {
+        *self == Self::Host
+            || ["account", "qos", "clusters"].iter().any(|name| self.is_option(name))
+    }
+
+    pub(super) fn is_always_set(&self) -> bool {
+        use Amount::{Cpus, CpusPerNode, Nodes};
+        matches!(
+            self,
+            Self::Amount(Nodes | Cpus | CpusPerNode)
+                | Self::Workdir
+                | Self::Command
+                | Self::User
+                | Self::Group
+                | Self::Host
+        )
+    }
+
     pub fn is_option(&self, name: &str) -> bool {
         matches!(self, Self::Option(option, _) if option == name)
     }

@@ -4,6 +4,7 @@ mod cases;
 mod defaults;
 mod facts;
 mod file;
+mod misplaced;
 mod partitions;
 mod policy;
 mod profile;

@@ -61,7 +61,7 @@ impl Site<'_> {
 
     /// Validates every profile and the tests. Returns what is legal but probably not meant.
     pub fn validate(&self) -> Result<Vec<Problem>, Failure> {
-        let mut all = Reader::default();
+        let mut all = Reader { doubts: self.accidental_profiles(), ..Reader::default() };
         for name in self.profile_names() {
             let mut reader = Reader::default();
             self.read_profile(name, &mut reader);

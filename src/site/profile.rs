@@ -3,8 +3,8 @@
 use bstr::ByteSlice;
 use wildmatch::WildMatch;
 
-use super::Site;
 use super::reader::{Node, Reader};
+use super::{Site, misplaced};
 use crate::environment::NO_PROFILE;
 use crate::failure::{Failure, Status};
 use crate::slurm::command::Command;
@@ -109,7 +109,8 @@ impl<'f> Site<'f> {
             );
         }
         let mut profile = Profile { name: name.into(), ..Profile::default() };
-        for layer in self.lineage(name, reader).into_iter().rev() {
+        let lineage = self.lineage(name, reader);
+        for layer in lineage.iter().rev() {
             let (mut own_conf, mut other_cluster) = (false, None);
             profile.hosts.clear();
             for (key, node) in reader.some_keys(layer, &KEYS, bears_on_route) {
@@ -138,6 +139,7 @@ impl<'f> Site<'f> {
                 );
             }
         }
+        lineage.iter().for_each(|layer| misplaced::route_keys(layer, &profile, reader));
         if profile.slurm_conf.is_some() && profile.cluster.is_none() && reader.mistakes.is_empty() {
             reader.mistake(
                 key.span(),

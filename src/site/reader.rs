@@ -6,6 +6,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::facts::Unit;
+use crate::slurm::options;
 use crate::slurm::values::{UNLIMITED, count, size, time};
 use crate::text::{listed, misspelt, shown};
 
@@ -33,6 +34,15 @@ impl Reader {
         help: impl Into<String>,
     ) {
         self.mistakes.push(Mistake { span, message: message.into(), help: help.into() });
+    }
+
+    pub fn doubt(
+        &mut self,
+        span: Range<usize>,
+        message: impl Into<String>,
+        help: impl Into<String>,
+    ) {
+        self.doubts.push(Mistake { span, message: message.into(), help: help.into() });
     }
 
     pub fn refuse<T>(
@@ -108,6 +118,20 @@ impl Reader {
         for (key, value) in self.table(node).into_iter().flatten() {
             let written: &str = key.get_ref();
             let exact = known.iter().copied().find(|name| *name == written);
+            if exact.is_none()
+                && known.contains(&"defaults")
+                && written != "clusters"
+                && options::submitting(written, &[]).is_some()
+            {
+                if wanted(Some("defaults")) {
+                    self.mistake(
+                        key.span(),
+                        format!("{written} is an option of Slurm's, not a key"),
+                        format!("write defaults = {{ {written} = ... }}"),
+                    );
+                }
+                continue;
+            }
             let meant = exact.or_else(|| misspelt(written, known.iter().copied()));
             if !wanted(meant) {
                 continue;
@@ -131,6 +155,11 @@ impl Reader {
             }
             DeValue::String(text) => Some(text.to_string()),
             DeValue::Datetime(time) => self.wrong_type(node, "text", format!("write \"{time}\"")),
+            DeValue::Array(_) => self.wrong_type(
+                node,
+                "text",
+                "write one text; where Slurm takes several values, put commas between them",
+            ),
             _ => self.wrong_type(node, "text", "put the value in double quotes"),
         }
     }

@@ -6,12 +6,12 @@ use std::ops::Range;
 use toml::de::DeValue;
 
 use super::defaults::{self, Preset};
-use super::facts::Fact;
-use super::reader::{Mistake, Node, Reader, boolean_meant, items};
+use super::facts::{Amount, Fact};
+use super::reader::{Node, Reader, boolean_meant, items};
 use crate::findings::{Id, Severity};
 use crate::slurm::command::Command;
 use crate::slurm::options::{Kind, OptionSpec};
-use crate::text::{is_unprintable, shown};
+use crate::text::{is_unprintable, misspelt, shown};
 
 const KEYS: [&str; 12] = [
     "id", "when", "unless", "severity", "message", "defaults", "require", "forbid", "allow", "min",
@@ -130,7 +130,11 @@ impl RuleReader<'_> {
             self.reader.refuse(acting, message, "move this to a rule with an id of its own")
         } else if Id::named(&rule.id).is_none() && acting.is_none() {
             let message = format!("the rule {} does nothing", shown(&rule.id));
-            self.reader.refuse(entry(|key| key == "id")?, message, "add defaults, require, forbid, allow, min, max or deny, or use the id of a built-in finding")
+            let help = match misspelt(&rule.id, Id::ALL.iter().map(|id| id.name())) {
+                Some(id) => format!("write \"{id}\" to adjust that built-in finding"),
+                None => "add defaults, require, forbid, allow, min, max or deny".into(),
+            };
+            self.reader.refuse(entry(|key| key == "id")?, message, help)
         } else if rule.defaults.iter().any(|preset| preset.name == "partition")
             && rule.facts_tested().any(|fact| fact.is_option("partition"))
         {
@@ -138,6 +142,16 @@ impl RuleReader<'_> {
                 entry(|key| key == "defaults")?,
                 "a rule that picks the partition cannot test it",
                 "split it into two rules",
+            )
+        } else if let Some((fact, _)) = rule
+            .min
+            .iter()
+            .find(|(fact, min)| rule.max.iter().any(|(other, max)| other == fact && max < min))
+        {
+            self.reader.refuse(
+                entry(|key| key == "min")?,
+                format!("the min of {fact} is above its max"),
+                "swap them",
             )
         } else {
             Some(rule)
@@ -184,7 +198,13 @@ impl RuleReader<'_> {
             let message = format!(
                 "{name} is the option --{name} alone, and jobs can ask for the same in other words"
             );
-            self.reader.doubts.push(Mistake { span, message, help: format!("write job.{name}") });
+            self.reader.doubt(span, message, format!("write job.{name}"));
+        } else if key == "forbid" && fact.is_always_set() {
+            self.reader.doubt(
+                span,
+                format!("{name} is always set, so no job can pass"),
+                "forbid an option, or use max or allow",
+            );
         }
         Some(fact)
     }
@@ -264,7 +284,15 @@ impl RuleReader<'_> {
 
     fn pattern(&mut self, fact: &Fact, node: &Node<'_>) -> Option<Pattern> {
         if let Some(unit) = fact.unit() {
-            return self.reader.quantity(node, unit).map(Pattern::Number);
+            let number = self.reader.quantity(node, unit)?;
+            if number == 0 && *fact == Fact::Amount(Amount::Gpus) {
+                self.reader.doubt(
+                    node.span(),
+                    "job.gpus is never 0: for a job without a GPU it is not set",
+                    "write false",
+                );
+            }
+            return Some(Pattern::Number(number));
         }
         let text = self.reader.word(node)?;
         if *fact == Fact::Command
@@ -291,7 +319,7 @@ impl RuleReader<'_> {
                 format!("write [{}]", list.join(", ")),
             );
         }
-        Some(Pattern::Text(text))
+        Some(Pattern::Text(if fact.ignores_case() { text.to_ascii_lowercase() } else { text }))
     }
 
     fn bound(&mut self, fact: &Fact, node: &Node<'_>) -> Option<u64> {

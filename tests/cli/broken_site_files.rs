@@ -93,3 +93,17 @@ fn the_built_in_example_serves_the_toolkit_name_but_never_a_link() {
     assert!(sandbox.stdout("slurmwrap show graham").starts_with("graham"));
     assert_eq!(sandbox.run("scancel.tinygpu 7").status, 78);
 }
+
+#[test]
+fn a_cluster_line_that_slipped_into_another_table_stops_queries() {
+    let tables = [
+        "[profiles.p.partitions]",
+        "[profiles.p.partitions.work]",
+        "[profiles.p.defaults]",
+        "[[profiles.p.rules]]",
+    ];
+    for table in tables {
+        let sandbox = Sandbox::with_site(&format!("{table}\ncluster = 'a'"));
+        assert_eq!(sandbox.run("slurmwrap scancel.p 7").status, 78, "{table}");
+    }
+}

@@ -105,6 +105,8 @@ fn roff(file: &str) -> String {
             }
         } else if let Some(item) = first.strip_prefix("- ") {
             page += &format!(".IP \\(bu 2\n{}", wrapped(item));
+        } else if let Some((number, item)) = first.split_once(". ").filter(|(number, _)| number.parse::<u8>().is_ok()) {
+            page += &format!(".IP {number}. 3\n{}", wrapped(item));
         } else if !first.is_empty() {
             let rest = std::iter::from_fn(|| lines.next_if(|line| !line.is_empty()));
             page += &(paragraph.to_owned()

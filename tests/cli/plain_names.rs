@@ -138,3 +138,13 @@ fn sbatch_inside_a_job_drops_that_jobs_size() {
     );
     assert_eq!(sandbox.plan(&format!("{sizes} sbatch.part --wrap=x"))["env"], json!({}));
 }
+
+#[test]
+fn a_variable_that_the_command_line_overrode_does_not_reach_the_job() {
+    let sandbox = sandbox("");
+    assert_eq!(
+        sandbox.plan("SLURM_CLUSTERS=login salloc -M gpu")["env"],
+        json!({ "SLURM_CLUSTERS": null })
+    );
+    assert_eq!(sandbox.plan("SLURM_CLUSTERS=gpu salloc")["env"], json!({}));
+}

@@ -179,3 +179,9 @@ fn a_profile_starts_from_the_one_it_extends() {
     assert_eq!(sandbox.findings("srun.parent x"), "gpu-required replaced");
     assert_eq!(sandbox.plan("slurmwrap squeue")["profile"], "parent");
 }
+
+#[test]
+fn case_counts_except_where_slurm_folds_it() {
+    assert_fires("allow = { qos = 'Normal', account = 'def-*' }", &[("-q NORMAL -A DEF-x", false)]);
+    assert_fires("allow.partition = 'a'", &[("-p A", true)]);
+}

@@ -61,3 +61,24 @@ fn a_shell_attaches_to_a_job_that_is_running_a_step_even_from_a_job_elsewhere() 
         }
     }
 }
+
+#[test]
+fn a_suffixed_step_stays_in_its_job_whatever_else_names_a_cluster() {
+    let frontend = Frontend::new();
+    for site in both_routes() {
+        frontend.site(&site);
+        let in_job = |step: &str| {
+            frontend.run(&format!("salloc.tinygpu -p v100 sh -c '{step} printenv SLURMD_NODENAME'"))
+        };
+        assert_eq!(in_job("SLURM_CLUSTERS=tinyfat srun.tinygpu").stdout, "tg071\n");
+        assert!(in_job("srun.tinygpu -M tinyfat").stderr.contains("error[cluster-conflict]"));
+    }
+}
+
+#[test]
+fn slurm_folds_the_case_of_an_account_and_a_qos() {
+    let frontend = Frontend::new();
+    let job = frontend
+        .job("tinyfat", &frontend.stdout("srun.tinyfat -A ROOT -q NORMAL printenv SLURM_JOB_ID"));
+    assert_eq!([&job["Account"], &job["QOS"]], ["root", "normal"]);
+}
