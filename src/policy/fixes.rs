@@ -5,6 +5,7 @@ use bstr::{BString, ByteSlice};
 use super::conditions::{Holds, holds};
 use super::job::{Job, amount_in};
 use crate::findings::{Fix, Severity};
+use crate::lint;
 use crate::request::{Amounts, Origin, Quantity, Setting};
 use crate::site::{Amount, Rule};
 use crate::slurm::families;
@@ -25,10 +26,30 @@ pub fn removal(setting: &Setting) -> Option<Fix> {
 
 /// Replaces the user's own value, or adds one where they gave none.
 pub fn setting_to(job: &Job<'_>, name: &str, value: impl AsRef<[u8]>) -> Fix {
+    let request = job.context.request;
     let word = [b"--", name.as_bytes(), b"=", value.as_ref()].concat().into();
-    match job.options.get(name).map(|setting| &setting.origin) {
-        None | Some(Origin::Site(_)) => Fix::Add(word),
-        Some(_) => Fix::Use(word),
+    // A variable or a `#PBS` line would beat the option if the user put it in an `#SBATCH` line.
+    let outranks_directives = |setting: &&Setting| match (&setting.origin, &request.script) {
+        (Origin::Script(place), Some(script)) => lint::is_foreign(script, place),
+        (origin, _) => matches!(origin, Origin::Environment(_)),
+    };
+    match job.options.get(name) {
+        None | Some(Setting { origin: Origin::Site(_), .. }) => Fix::Add(word),
+        own => own
+            .filter(outranks_directives)
+            .and_then(|setting| lint::with_value(request, setting, value.as_ref()))
+            .unwrap_or(Fix::Use(word)),
+    }
+}
+
+/// Takes the GPUs out of the option, and leaves its other resources.
+pub fn without_gpus(job: &Job<'_>, setting: &Setting) -> Option<Fix> {
+    let others = bstr::join(",", other_resources(setting.text()));
+    let is_list = ["gres", "tres-per-task"].contains(&setting.name.as_ref());
+    if is_list && !others.is_empty() {
+        Some(setting_to(job, &setting.name, others))
+    } else {
+        removal(setting)
     }
 }
 
@@ -54,6 +75,7 @@ pub fn tightest(job: &Job<'_>, option: &str, limit: u64) -> u64 {
 pub enum Goal {
     AtMost(u64),
     AtLeast(u64),
+    Exactly(u64),
 }
 
 impl Goal {
@@ -108,7 +130,7 @@ pub fn levers<'j>(job: &'j Job<'_>, amount: Amount) -> Vec<&'j Setting> {
         }
         Amount::Nodes => vec!["nodes", "ntasks", "gpus", "nodelist"],
         Amount::Cpus | Amount::CpusPerNode | Amount::CpusPerGpu => {
-            [&["cpus-per-gpu", "cpus-per-task", "ntasks-per-gpu"][..], &TASKS].concat()
+            [&["cpus-per-gpu", "cpus-per-task", "mincpus", "ntasks-per-gpu"][..], &TASKS].concat()
         }
         Amount::MemPerNode | Amount::MemPerGpu => families::MEMORY.to_vec(),
         Amount::ArraySize => vec!["array"],
@@ -121,17 +143,20 @@ pub fn levers<'j>(job: &'j Job<'_>, amount: Amount) -> Vec<&'j Setting> {
 
 /// A binary search, whose answer has been tried on the job itself.
 fn best_value(job: &Job<'_>, lever: &Setting, amount: Amount, goal: Goal) -> Option<BString> {
-    let reaches = |number: u64| {
+    let result = |number: u64| {
         let changed = job.options.with(lever.with_value(respelt(lever, number)?));
-        let result = goal.measure(&Amounts::of(&changed), amount).least()?;
+        goal.measure(&Amounts::of(&changed), amount).least()
+    };
+    let reaches = |number: u64| {
+        let result = result(number)?;
         Some(match goal {
-            Goal::AtMost(limit) => result <= limit,
+            Goal::AtMost(limit) | Goal::Exactly(limit) => result <= limit,
             Goal::AtLeast(limit) => result >= limit,
         })
     };
     const BEYOND: u64 = 1 << 24;
     let (mut good, mut bad) = match goal {
-        Goal::AtMost(_) => (1, BEYOND),
+        Goal::AtMost(_) | Goal::Exactly(_) => (1, BEYOND),
         Goal::AtLeast(_) => (BEYOND, 0),
     };
     reaches(good).filter(|&reached| reached)?;
@@ -140,6 +165,7 @@ fn best_value(job: &Job<'_>, lever: &Setting, amount: Amount, goal: Goal) -> Opt
         *(if reaches(middle)? { &mut good } else { &mut bad }) = middle;
     }
     respelt(lever, good)
+        .filter(|_| !matches!(goal, Goal::Exactly(wanted) if result(good) != Some(wanted)))
 }
 
 /// The option's value with `number` as its count, keeping a GPU type and other resources.
@@ -173,11 +199,12 @@ fn respelt(setting: &Setting, number: u64) -> Option<BString> {
 }
 
 fn with_gpu_entry(list: &[u8], gpu: &[u8]) -> BString {
-    let is_other = |entry: &&[u8]| {
-        !matches!(
-            gres::without_prefix(entry),
-            [] | [b'g', b'p', b'u'] | [b'g', b'p', b'u', b':' | b'=', ..]
-        )
-    };
-    bstr::join(",", list.split_str(",").filter(is_other).chain([gpu])).into()
+    bstr::join(",", other_resources(list).chain([gpu])).into()
+}
+
+fn other_resources(list: &[u8]) -> impl Iterator<Item = &[u8]> {
+    list.split_str(",").filter(|entry| {
+        let name = gres::without_prefix(entry).split(|byte| b":=".contains(byte)).next();
+        !matches!(name, Some(b"" | b"gpu" | b"shard" | b"mps"))
+    })
 }

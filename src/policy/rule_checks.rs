@@ -10,6 +10,7 @@ use crate::failure::Failure;
 use crate::findings::{Finding, Fix, Severity, Source};
 use crate::request::{Component, Setting};
 use crate::site::{Amount, Fact, Pattern, Rule, Unit};
+use crate::slurm::families;
 use crate::slurm::options::{Argument, Kind};
 use crate::text::{listed, nearest, shown};
 
@@ -126,12 +127,29 @@ impl<'a> Check<'a> {
             Fact::Amount(Amount::Gpus | Amount::GpusPerNode | Amount::CpusPerGpu) => {
                 Some(gpu_fixes::one_gpu(self.job))
             }
-            Fact::Amount(Amount::MemPerNode) => {
+            Fact::Amount(Amount::ArraySize) => Some(fixes::setting_to(self.job, "array", "0")),
+            Fact::Amount(Amount::MemPerNode | Amount::MemPerGpu) => {
                 Some(fixes::setting_to(self.job, "mem", self.sample(fact, Kind::Size)))
             }
             _ => None,
         };
-        Ok(Some(self.finding(format!("{} is required", fact.as_demand()), None).fix(fix)))
+        let finding = self.finding(format!("{} is required", fact.as_demand()), None);
+        // Slurm refuses two kinds of memory or CPU option together.
+        let family = [families::MEMORY, families::CPU]
+            .into_iter()
+            .find(|family| family.iter().any(|name| fact.is_option(name)));
+        Ok(Some(
+            match (
+                family
+                    .and_then(|family| family.iter().find_map(|name| self.job.options.given(name))),
+                fix,
+            ) {
+                (Some(rival), Some(Fix::Add(word))) => {
+                    finding.at(self.job.context.request.source(rival)).fix(Fix::Use(word))
+                }
+                (_, fix) => finding.fix(fix),
+            },
+        ))
     }
 
     /// A value to start from, within what the rules allow.
@@ -164,7 +182,7 @@ impl<'a> Check<'a> {
     fn forbid(self, fact: &Fact) -> Result<Option<Finding>, Failure> {
         let fix = match fact {
             Fact::Variable(name) => Some(Fix::Unset(name.as_str().into())),
-            _ => self.setting(fact).and_then(fixes::removal),
+            _ => self.setting(fact).and_then(|setting| self.removal(fact, setting)),
         };
         let is_set = self.job.value(fact)? != Value::Unset;
         Ok(is_set.then(|| {
@@ -172,64 +190,63 @@ impl<'a> Check<'a> {
         }))
     }
 
+    /// Takes the fact out of the setting, and no more than that.
+    fn removal(self, fact: &Fact, setting: &Setting) -> Option<Fix> {
+        match fact {
+            Fact::Amount(Amount::Gpus | Amount::GpusPerNode) => {
+                fixes::without_gpus(self.job, setting)
+            }
+            Fact::GpuType => Some(gpu_fixes::with_type(
+                self.job,
+                setting,
+                self.job.amounts.gpu_types.first()?,
+                None,
+            )),
+            _ => fixes::removal(setting),
+        }
+    }
+
     fn allow(self, fact: &Fact, patterns: &[Pattern]) -> Result<Option<Finding>, Failure> {
         let value = self.job.value(fact)?;
         let is_refused = |value: &Value| matches_any(patterns, value) == Truth::No;
-        let (found, fix) = match &value {
+        let finding = |found: String| {
+            let statement =
+                format!("{fact} is {found}, but must be {}", fact.alternatives(patterns));
+            self.finding(statement, Some(fact))
+        };
+        Ok(match &value {
             Value::Number { least, .. } if is_refused(&value) => {
-                let distance = |pattern: &&Pattern| {
-                    if let Pattern::Number(number) = pattern {
-                        number.abs_diff(*least)
-                    } else {
-                        u64::MAX
-                    }
-                };
-                let fix = patterns.iter().min_by_key(distance).and_then(|pattern| match *pattern {
-                    Pattern::Number(number) => {
-                        self.reach(
-                            fact,
-                            if number < *least {
-                                Goal::AtMost(number)
-                            } else {
-                                Goal::AtLeast(number)
-                            },
-                        )
-                        .1
-                    }
+                let numbers = patterns.iter().filter_map(|pattern| match pattern {
+                    Pattern::Number(number) => Some(*number),
                     Pattern::Text(_) => None,
                 });
-                (fact.spell(*least), fix)
+                let nearest = numbers.min_by_key(|number| number.abs_diff(*least));
+                nearest.map(|number| {
+                    self.mended(finding(fact.spell(*least)), fact, Goal::Exactly(number))
+                })
             }
-            Value::Names(names) if is_refused(&value) => (listed(names), None),
+            Value::Names(names) if is_refused(&value) => Some(finding(listed(names))),
             Value::Items(items) => {
                 let (refused, kept): (Vec<_>, Vec<_>) =
                     items.iter().partition(|item| is_refused(&Value::Items(vec![(*item).clone()])));
-                let Some(first) = refused.first() else {
-                    return Ok(None);
-                };
-                let meant = self.best_allowed(fact, patterns, first);
-                let fix = match fact {
-                    Fact::Option(name, _) if !kept.is_empty() => {
-                        Some(fixes::setting_to(self.job, name, bstr::join(",", kept)))
-                    }
-                    Fact::Option(name, _) => Some(fixes::setting_to(self.job, name, meant)),
-                    Fact::GpuType => self.setting(fact).map(|setting| {
-                        gpu_fixes::with_type(self.job, setting, first, Some(&meant))
-                    }),
-                    Fact::Workdir => Some(fixes::setting_to(self.job, "chdir", meant)),
-                    _ => None,
-                };
-                (format!("\"{}\"", listed(refused)), fix)
+                refused.first().map(|first| {
+                    let meant = self.best_allowed(fact, patterns, first);
+                    let fix = match fact {
+                        Fact::Option(name, _) if !kept.is_empty() => {
+                            Some(fixes::setting_to(self.job, name, bstr::join(",", kept)))
+                        }
+                        Fact::Option(name, _) => Some(fixes::setting_to(self.job, name, meant)),
+                        Fact::GpuType => self.setting(fact).map(|setting| {
+                            gpu_fixes::with_type(self.job, setting, first, Some(&meant))
+                        }),
+                        Fact::Workdir => Some(fixes::setting_to(self.job, "chdir", meant)),
+                        _ => None,
+                    };
+                    finding(format!("\"{}\"", listed(&refused))).fix(fix)
+                })
             }
-            _ => return Ok(None),
-        };
-        Ok(Some(
-            self.finding(
-                format!("{fact} is {found}, but must be {}", fact.alternatives(patterns)),
-                Some(fact),
-            )
-            .fix(fix),
-        ))
+            _ => None,
+        })
     }
 
     /// The nearest to what was written, among the allowed values that break the fewest other rules.
@@ -263,31 +280,28 @@ impl<'a> Check<'a> {
         };
         let (truth, side, limit) = match goal {
             Goal::AtLeast(min) => (within(&value, min, None), "below the minimum", min),
-            Goal::AtMost(max) => (within(&value, 0, Some(max)), "above the limit", max),
+            Goal::AtMost(max) | Goal::Exactly(max) => {
+                (within(&value, 0, Some(max)), "above the limit", max)
+            }
         };
         let (Truth::No, Value::Number { least, is_exact }) = (truth, value) else {
             return Ok(None);
         };
-        let (culprit, fix) = self.reach(fact, goal);
         let hedge = if is_exact { "" } else { "at least " };
         let statement =
             format!("{fact} is {hedge}{}, {side} of {}", fact.spell(least), fact.spell(limit));
-        Ok(Some(
-            self.finding(statement, None)
-                .at(culprit.map(|setting| self.job.context.request.source(setting)))
-                .fix(fix),
-        ))
+        Ok(Some(self.mended(self.finding(statement, None), fact, goal)))
     }
 
-    /// The option to blame for a quantity, and the change that brings it within the goal.
-    fn reach(self, fact: &Fact, goal: Goal) -> (Option<&'a Setting>, Option<Fix>) {
-        let (Goal::AtMost(limit) | Goal::AtLeast(limit)) = goal;
-        match (fact, self.setting(fact)) {
+    /// Points at the option to blame for a quantity, with the change that brings it within the goal.
+    fn mended(self, finding: Finding, fact: &Fact, goal: Goal) -> Finding {
+        let (Goal::AtMost(limit) | Goal::AtLeast(limit) | Goal::Exactly(limit)) = goal;
+        let (culprit, fix) = match (fact, self.setting(fact)) {
             (
                 Fact::Option(..)
                 | Fact::Amount(Amount::Gpus | Amount::GpusPerNode | Amount::ArraySize),
                 Some(setting),
-            ) if limit == 0 => (Some(setting), fixes::removal(setting)),
+            ) if limit == 0 => (Some(setting), self.removal(fact, setting)),
             (Fact::Amount(amount), _) => {
                 let change = fixes::resize(self.job, *amount, goal);
                 (change.culprit, change.fix)
@@ -301,7 +315,8 @@ impl<'a> Check<'a> {
                 setting
                     .map(|setting| fixes::setting_to(self.job, &setting.name, fact.spell(limit))),
             ),
-        }
+        };
+        finding.at(culprit.map(|setting| self.job.context.request.source(setting))).fix(fix)
     }
 }
 

@@ -57,7 +57,11 @@ fn a_shell_attaches_to_a_job_that_is_running_a_step_even_from_a_job_elsewhere() 
             format!("salloc -Q -M cudahw2 -p research {attach}"),
         ] {
             let printed = frontend.stdout(&format!("timeout 60 script -qec '{line}' /dev/null"));
-            assert!(printed.contains(&format!("{node}\r\n{id}")), "{line}: {printed:?}");
+            // `script` may echo the end of its own input.
+            assert!(
+                printed.replace("^@", "").contains(&format!("{node}\r\n{id}")),
+                "{line}: {printed:?}"
+            );
         }
     }
 }

@@ -48,6 +48,8 @@ fn what_is_required_can_be_added() {
         ("require = ['job.gpus-per-node']", ""),
         ("require = ['job.cpus-per-gpu']", ""),
         ("require = ['job.mem-per-node']", ""),
+        ("require = ['job.mem-per-gpu']", "--gpus=1"),
+        ("require = ['job.array-size']", ""),
     ]);
 }
 
@@ -76,6 +78,7 @@ fn what_is_not_allowed_can_be_replaced() {
         ("allow = { job.gpus = [1, 2, 4] }", "--gres=gpu:a100:3"),
         ("allow = { job.gpus = [4, 8] }", "--nodes=2 --gres=gpu:1"),
         ("allow = { job.cpus = [8, 16] }", "--ntasks=2 --cpus-per-task=3"),
+        ("allow = { job.cpus = [8] }", "--ntasks=3 --cpus-per-task=2"),
         ("allow = { job.gpu-type = ['a100', 'v100'] }", "--gres=gpu:h100:2"),
         ("allow = { job.workdir = ['/scratch/*'] }", "--chdir=/home"),
         ("allow = { job.workdir = ['/scratch/*'] }", ""),
@@ -164,4 +167,15 @@ fn gpu_required_does_not_point_into_a_here_document() {
     let script = "#!/bin/sh\ncat <<EOF\n#SBATCH --gpus=2\nEOF\n";
     let finding = Job::new(&sandbox, "sbatch.tinygpu job.sh", script).only("gpu-required");
     assert_eq!((finding.get("line"), &finding["fix"]), (None, &"add --gres=gpu:1".into()));
+}
+
+#[test]
+fn a_removal_takes_no_more_than_it_must() {
+    for (fact, fix) in
+        [("job.gpus", "use --gres=tmp:1"), ("job.gpu-type", "use --gres=gpu:2,tmp:1")]
+    {
+        let sandbox =
+            Sandbox::with_site(&format!("profiles.p.rules = [{{ id = 'r', forbid = '{fact}' }}]"));
+        assert_eq!(sandbox.plan("srun.p --gres=gpu:a100:2,tmp:1 x")["findings"][0]["fix"], fix);
+    }
 }
