@@ -32,7 +32,9 @@ impl Component {
         let tasks = self.value("ntasks").and_then(values::count);
         let clashes_in_number = match default.name.as_ref() {
             // Together these two settle the number of nodes.
-            "nodes" if ["ntasks", "ntasks-per-node"].iter().all(has) => true,
+            "nodes" | "nodelist" | "nodefile" if ["ntasks", "ntasks-per-node"].iter().all(has) => {
+                true
+            }
             "nodes" => nodes::range(default.text()).is_some_and(|range| {
                 let gpus = self.given("gpus").and_then(|gpus| gpus.gpus().total());
                 let needed = Amounts::of(self).nodes.least().unwrap_or(1);

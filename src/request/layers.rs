@@ -1,6 +1,7 @@
 //! Lays the script, the environment and the command line over each other, weakest first.
 
 use std::ptr;
+use std::rc::Rc;
 
 use bstr::BString;
 
@@ -37,7 +38,10 @@ pub fn merge(
             table.iter().for_each(|spec| variables.apply(&mut component, spec, index));
             // When the script has more sections than the command line has stretches, the last one serves them all.
             if let Some(stretch) = line.stretches.get(index).or(line.stretches.last()) {
-                for setting in &stretch.settings {
+                // Only the first pass acts on `--wrap`.
+                let counts =
+                    |setting: &&Rc<Setting>| line.first_pass.is_empty() || setting.name != "wrap";
+                for setting in stretch.settings.iter().filter(counts) {
                     interplay::apply(&mut component, setting.clone());
                 }
             }

@@ -45,6 +45,7 @@ fn a_default_number_of_tasks_does_not_take_nodes_away() {
 #[test]
 fn a_default_number_of_nodes_does_not_contradict_the_users_hosts_or_tasks() {
     keeps_its_meaning("nodes = 1", "sbatch -w n[1-3] job.sh", "");
+    keeps_its_meaning("nodelist = 'n1'", "srun --ntasks-per-node=4 -n8 true", "");
     keeps_its_meaning("nodes = 2", "srun --ntasks-per-node=1 -n8 true", "");
 }
 

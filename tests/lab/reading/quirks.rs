@@ -89,6 +89,7 @@ fn ignore_pbs_in_a_later_section_counts_from_there_on() {
 #[test]
 fn sbatch_first_reads_its_arguments_without_their_colons() {
     is_read_alike("sbatch -q : -q --wrap=true", "");
+    is_read_alike("sbatch -a : : --wrap=true", "");
 }
 
 #[test]

@@ -94,10 +94,8 @@ fn agree(bench: &Bench, case: &Case, name: &str, component: &Value, dump: &Dump)
         {
             true
         }
-        // It binds nothing. Beside a hint, srun forgets it in the first component but not always later.
-        ("cpu-bind", Value::Null, Some(theirs)) if has("hint") => {
-            theirs == "quiet" || theirs == "verbose"
-        }
+        // An earlier component's hint leaves a binding behind, which makes even a quiet one a rival.
+        ("cpu-bind" | "hint", ..) if hint_meets_later_binding(case, component, dump) => true,
         // What srun prints here is whether the step is exclusive.
         ("overlap", Value::Bool(_) | Value::String(_), Some(_)) if has("exclusive") => true,
         // srun drops it if it does not suit the number of tasks.
@@ -130,6 +128,12 @@ fn has_rival_of_hint_elsewhere(case: &Case) -> bool {
     case.args.contains(&":".into())
         && (case.args.iter().any(is_rival)
             || case.env.iter().any(|(name, _)| name.contains("_GROUP_")))
+}
+
+fn hint_meets_later_binding(case: &Case, component: &Value, dump: &Dump) -> bool {
+    case.args.contains(&":".into())
+        && !component["options"]["hint"].is_null()
+        && dump.get("cpu-bind").is_some_and(|bind| bind == "quiet" || bind == "verbose")
 }
 
 fn is_undone(name: &str, theirs: &str, component: &Value, dump: &Dump) -> bool {
