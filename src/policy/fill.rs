@@ -18,11 +18,24 @@ const PROFILE_DEFAULT: &str = "the profile's default";
 
 /// In the order in which they go on the command line.
 pub fn defaults(context: Context<'_>) -> Result<Vec<Setting>, Failure> {
+    let added = assuming(context, &[])?;
+    // A GPU type that the site adds picks its partition as the user's would, and the rest follows that.
+    match added.iter().find(|setting| setting.gpus().counts.keys().any(Option::is_some)) {
+        Some(typed) => assuming(context, std::slice::from_ref(typed)),
+        None => Ok(added),
+    }
+}
+
+/// The defaults, with the partition chosen for the types in `gpus` too.
+fn assuming(context: Context<'_>, gpus: &[Setting]) -> Result<Vec<Setting>, Failure> {
     let jobs = |added: &[Setting]| -> Vec<Job<'_>> {
         context.request.components.iter().map(|asked| Job::new(context, asked, added)).collect()
     };
-    let partitions: Result<Vec<Vec<Setting>>, _> =
-        jobs(&[]).iter().map(|job| partition(job).map(Vec::from_iter)).collect();
+    let partitions: Result<Vec<Vec<Setting>>, _> = jobs(&[])
+        .iter()
+        .zip(jobs(gpus))
+        .map(|(job, with_gpus)| partition(job, &with_gpus.amounts.gpu_types).map(Vec::from_iter))
+        .collect();
     let mut added = alike(partitions?);
 
     let offers: Vec<Vec<Setting>> = jobs(&added).iter().map(offered).collect::<Result<_, _>>()?;
@@ -56,7 +69,7 @@ fn alike(per_component: Vec<Vec<Setting>>) -> Vec<Setting> {
     common
 }
 
-fn partition(job: &Job<'_>) -> Result<Option<Setting>, Failure> {
+fn partition(job: &Job<'_>, types: &[BString]) -> Result<Option<Setting>, Failure> {
     // A reservation brings its own partition, and Slurm refuses any other.
     if job.options.get("partition").is_some() || job.options.given("reservation").is_some() {
         return Ok(None);
@@ -70,7 +83,6 @@ fn partition(job: &Job<'_>) -> Result<Option<Setting>, Failure> {
         }
     }
 
-    let types = &job.amounts.gpu_types;
     let has_types =
         |partition: &&Partition| types.iter().all(|name| partition.gpus_of_type(name).is_some());
     let usual = policy

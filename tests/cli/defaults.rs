@@ -177,3 +177,15 @@ fn a_default_that_is_left_out_does_not_count() {
     );
     assert_eq!(sandbox.findings("salloc.p : -n2"), "");
 }
+
+#[test]
+fn a_default_gpu_type_picks_its_partition() {
+    let sandbox = Sandbox::with_site(
+        r#"[profiles.p]
+        defaults.gres = "gpu:b:1"
+        partitions = { usual = { default = true, gpus = { a = 1 } }, other = { gpus = { b = 1 } } }
+        rules = [{ id = "r", when = { partition = "other" }, defaults = { qos = "q" } }]"#,
+    );
+    assert_eq!(sandbox.added("srun.p x"), "--partition=other --qos=q --gres=gpu:b:1");
+    assert_eq!(sandbox.added("srun.p -G1 x"), "");
+}
