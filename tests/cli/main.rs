@@ -10,6 +10,7 @@ mod compatibility;
 mod defaults;
 mod limits;
 mod lint;
+mod manual;
 mod onboarding;
 mod plain_names;
 mod process;

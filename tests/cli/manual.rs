@@ -58,6 +58,7 @@ fn subcommands() -> String {
         .map_while(|line| line.split_whitespace().next());
     let mut page = String::from(".SH SUBCOMMANDS\n");
     for name in listed.filter(|name| *name != "help") {
+        let name = if name == "export" { "export job-submit" } else { name };
         let help = sandbox.stdout(&format!("slurmwrap {name} -h"));
         let usage = help.lines().find_map(|line| line.strip_prefix("Usage: ")).unwrap();
         page += &format!(
@@ -80,7 +81,7 @@ fn subcommands() -> String {
 
 /// Knows as much Markdown as those two pages use.
 fn roff(file: &str) -> String {
-    let text = std::fs::read_to_string(project_file(file)).unwrap();
+    let text = without_links(&std::fs::read_to_string(project_file(file)).unwrap());
     let mut page = String::new();
     let mut lines = text.lines().peekable();
     let mut needs_break = false;
@@ -105,7 +106,9 @@ fn roff(file: &str) -> String {
             }
         } else if let Some(item) = first.strip_prefix("- ") {
             page += &format!(".IP \\(bu 2\n{}", wrapped(item));
-        } else if let Some((number, item)) = first.split_once(". ").filter(|(number, _)| number.parse::<u8>().is_ok()) {
+        } else if let Some((number, item)) =
+            first.split_once(". ").filter(|(number, _)| number.parse::<u8>().is_ok())
+        {
             page += &format!(".IP {number}. 3\n{}", wrapped(item));
         } else if !first.is_empty() {
             let rest = std::iter::from_fn(|| lines.next_if(|line| !line.is_empty()));
@@ -115,6 +118,16 @@ fn roff(file: &str) -> String {
         needs_break = !first.starts_with('#') && (needs_break || !first.is_empty());
     }
     page
+}
+
+/// `[Title](page.md#part)` becomes "Title (docs/page.md)".
+fn without_links(text: &str) -> String {
+    let Some((before, rest)) = text.split_once("](") else {
+        return text.into();
+    };
+    let ((before, title), (target, rest)) =
+        (before.rsplit_once('[').unwrap(), rest.split_once(')').unwrap());
+    format!("{before}{title} (`docs/{}`){}", target.split('#').next().unwrap(), without_links(rest))
 }
 
 fn entry(term: &str, meaning: &str) -> String {

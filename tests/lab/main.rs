@@ -13,6 +13,7 @@ mod frontend;
 mod batch_jobs;
 mod interactive_jobs;
 mod lint;
+mod manual;
 mod onboarding;
 mod partition_profiles;
 mod process;
