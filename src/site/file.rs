@@ -29,10 +29,13 @@ impl SiteFile {
     pub fn new(path: BString, bytes: Vec<u8>) -> Result<Self, Failure> {
         match String::from_utf8(bytes) {
             // TOML would keep a CR inside a multi-line string, such as a test's script.
-            Ok(text) => Ok(Self {
-                path: Some(path),
-                text: text.trim_start_matches('\u{FEFF}').replace("\r\n", "\n").into(),
-            }),
+            Ok(text) => {
+                let text = text.trim_start_matches('\u{FEFF}');
+                // Every call comes by here, and one byte is found much faster than two.
+                let text =
+                    if text.contains('\r') { text.replace("\r\n", "\n") } else { text.into() };
+                Ok(Self { path: Some(path), text: text.into() })
+            }
             Err(error) => {
                 let at = error.utf8_error().valid_up_to();
                 let problem = Problem {

@@ -47,7 +47,11 @@ pub fn explain(error: &toml::de::Error, text: &str) -> Mistake {
     let raw = text.get(start..end).unwrap_or_default();
     let value = raw.trim();
     let follows_a_key = before.get(line_start..).is_some_and(|head| head.contains('='));
-    if follows_a_key && !value.is_empty() && !value.contains(['"', '\'', '=']) {
+    if follows_a_key
+        && !value.is_empty()
+        && !value.contains(['"', '\'', '='])
+        && !value.starts_with('[')
+    {
         let start = start + (raw.len() - raw.trim_start().len());
         let (message, help) = match boolean_meant(value) {
             Some(meant) => {
