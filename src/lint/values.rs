@@ -10,24 +10,9 @@ use crate::findings::{Fix, Id};
 use crate::request::{Origin, Request, Setting};
 use crate::slurm::directives::Directive;
 use crate::slurm::options::{Argument, Kind};
+use crate::slurm::values::keywords::MAIL_TYPES;
 use crate::slurm::values::{self, array, digits, leading_number};
 use crate::text::{nearest, shown};
-
-const MAIL_TYPES: [&str; 13] = [
-    "NONE",
-    "BEGIN",
-    "END",
-    "FAIL",
-    "REQUEUE",
-    "ALL",
-    "INVALID_DEPEND",
-    "STAGE_OUT",
-    "TIME_LIMIT",
-    "TIME_LIMIT_90",
-    "TIME_LIMIT_80",
-    "TIME_LIMIT_50",
-    "ARRAY_TASKS",
-];
 
 /// Slurm looks up or parses these, so it refuses a value that is not what was meant.
 const LOOKED_UP: [&str; 6] = ["begin", "constraint", "dependency", "gres", "nodelist", "partition"];

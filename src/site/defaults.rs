@@ -5,33 +5,8 @@ use toml::de::DeValue;
 use super::facts::{Unit, name_meant};
 use super::reader::{Node, Reader};
 use crate::slurm::options::{self, Argument, Kind, Name, OptionSpec};
-use crate::slurm::values::{self, array, gres};
+use crate::slurm::values::{self, array, gres, keywords};
 use crate::text::{listed, shown};
-
-/// The options that take only these words, in any case.
-const KEYWORDS: [(&str, &[&str]); 4] = [
-    ("exclusive", &["user", "mcs", "topo", "exclusive", "oversubscribe", "allocation"]),
-    ("hint", &["compute_bound", "memory_bound", "multithread", "nomultithread"]),
-    (
-        "mail-type",
-        &[
-            "NONE",
-            "BEGIN",
-            "END",
-            "FAIL",
-            "REQUEUE",
-            "ALL",
-            "INVALID_DEPEND",
-            "STAGE_OUT",
-            "TIME_LIMIT",
-            "TIME_LIMIT_90",
-            "TIME_LIMIT_80",
-            "TIME_LIMIT_50",
-            "ARRAY_TASKS",
-        ],
-    ),
-    ("open-mode", &["append", "truncate"]),
-];
 
 #[derive(Clone, Debug)]
 pub struct Preset {
@@ -91,8 +66,7 @@ fn value(spec: &OptionSpec, node: &Node<'_>, reader: &mut Reader) -> Option<Opti
                 reader.quantity(node, unit)?;
             }
             let text = reader.word(node)?;
-            let keywords =
-                KEYWORDS.iter().find(|(name, _)| spec.long == *name).map(|(_, words)| *words);
+            let keywords = keywords::of(&spec.long);
             let is_among = |words: &[&str]| {
                 text.split(',').all(|item| words.iter().any(|word| word.eq_ignore_ascii_case(item)))
             };

@@ -42,6 +42,12 @@ pub fn bytes(path: PathBuf) -> BString {
     path.into_os_string().into_vec().into()
 }
 
+/// The slurm.conf that Slurm's commands read.
+fn local_conf(env: &Environment) -> Option<&Path> {
+    let usual = || conf::USUAL_PATHS.into_iter().map(Path::new).find(|file| file.exists());
+    env.get(variables::CONF).map(|file| path(file)).or_else(usual)
+}
+
 /// This process and the machine that it runs on.
 pub struct Process {
     pub env: Environment,
@@ -84,13 +90,7 @@ impl Machine for Process {
     }
 
     fn local_cluster(&self) -> Option<BString> {
-        let usual = || conf::USUAL_PATHS.into_iter().map(Path::new).find(|file| file.exists());
-        let file = self
-            .env
-            .get(variables::CONF)
-            .map(|file| path(file))
-            .or_else(usual)
-            .filter(|file| file.is_file())?;
+        let file = local_conf(&self.env).filter(|file| file.is_file())?;
         conf::cluster_name(&files::head(file, 16 << 20).ok()?).map(BString::from)
     }
 

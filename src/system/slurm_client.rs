@@ -12,7 +12,7 @@ use super::{files, path, real_command};
 use crate::environment::{self, Environment, NO_PROFILE};
 use crate::failure::{Failure, Status};
 use crate::slurm::command::Command;
-use crate::slurm::{conf, variables};
+use crate::slurm::variables;
 use crate::text::escaped;
 
 /// Slurm gives up on a controller after about ten seconds, but can wait for its database for many minutes.
@@ -65,10 +65,7 @@ impl Client<'_> {
 
     /// The full path of the slurm.conf that `Route::Local` reads.
     pub fn local_conf(self) -> Option<String> {
-        let named = self.env.get(variables::CONF).map(|file| path(file));
-        let usual = conf::USUAL_PATHS.map(|file| path(file.as_bytes()));
-        let file = named.or_else(|| usual.into_iter().find(|file| file.exists()))?;
-        std::path::absolute(file).ok()?.into_os_string().into_string().ok()
+        std::path::absolute(super::local_conf(self.env)?).ok()?.into_os_string().into_string().ok()
     }
 }
 

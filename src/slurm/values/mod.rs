@@ -2,6 +2,7 @@
 
 pub mod array;
 pub mod gres;
+pub mod keywords;
 pub mod nodes;
 pub mod size;
 pub mod time;

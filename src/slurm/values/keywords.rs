@@ -1,0 +1,27 @@
+//! The options that take only certain words.
+
+pub const MAIL_TYPES: [&str; 13] = [
+    "NONE",
+    "BEGIN",
+    "END",
+    "FAIL",
+    "REQUEUE",
+    "ALL",
+    "INVALID_DEPEND",
+    "STAGE_OUT",
+    "TIME_LIMIT",
+    "TIME_LIMIT_90",
+    "TIME_LIMIT_80",
+    "TIME_LIMIT_50",
+    "ARRAY_TASKS",
+];
+
+pub fn of(option: &str) -> Option<&'static [&'static str]> {
+    Some(match option {
+        "exclusive" => &["user", "mcs", "topo", "exclusive", "oversubscribe", "allocation"],
+        "hint" => &["compute_bound", "memory_bound", "multithread", "nomultithread"],
+        "mail-type" => &MAIL_TYPES,
+        "open-mode" => &["append", "truncate"],
+        _ => return None,
+    })
+}
