@@ -29,7 +29,8 @@ install_packages() {
     # Debian's packages ask this program before they start a daemon.
     policy=/usr/sbin/policy-rc.d
     if [[ -e $policy ]]; then
-      mv "$policy" "$policy.slurmwrap"
+      # A run that was killed has saved the real one already.
+      [[ -e $policy.slurmwrap ]] || mv "$policy" "$policy.slurmwrap"
       trap 'mv "$policy.slurmwrap" "$policy"' EXIT
     else
       trap 'rm -f "$policy"' EXIT
@@ -62,7 +63,18 @@ start_lab() {
   scripts/slurm-lab up "$lab"
 }
 
+# Runs a command on the lab. bash would hold a signal back until a command in the foreground has ended.
+in_lab() {
+  set -m
+  scripts/slurm-lab run "$lab" "$@" </dev/null &
+  running=$!
+  set +m
+  wait "$running"
+  running=
+}
+
 stop_lab() {
+  [[ -z ${running:-} ]] || kill -- "-$running" 2>/dev/null || true
   scripts/slurm-lab down "$lab"
   if (($1 == 0)); then rm -rf "${lab%/lab}"; else say "the lab is stopped; its logs are in $lab"; fi
 }
