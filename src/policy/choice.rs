@@ -15,14 +15,21 @@ pub fn by_name_or_place(call: &Call<'_>, site: &Site<'_>) -> Result<Option<Profi
     if let Some(name) = call.name.suffix.as_ref().or(call.env.non_empty(environment::PROFILE)) {
         return site.profile(name).map(Some);
     }
-    if let Some(cluster) =
-        call.env.non_empty(variables::CLUSTER_NAME).filter(|_| call.env.is_inside_job())
+    let enclosing =
+        call.env.non_empty(variables::CLUSTER_NAME).filter(|_| call.env.is_inside_job());
+    if let Some(cluster) = enclosing
         && let Some(profile) = site.first_profile(|profile| profile.is_of_cluster(cluster))?
     {
         return Ok(Some(profile));
     }
     let host = call.machine.host();
-    site.first_profile(|profile| profile.is_for_host(&host))
+    // A route would send `scancel $SLURM_JOB_ID` to an unrelated job of the same id.
+    let leads_away = |profile: &Profile| {
+        enclosing.is_some() && profile.cluster.is_some() && !call.is_local(profile)
+    };
+    Ok(site
+        .first_profile(|profile| profile.is_for_host(&host))?
+        .filter(|profile| !leads_away(profile)))
 }
 
 /// With a plain name, the policy is that of the cluster that the user chose.

@@ -65,6 +65,11 @@ impl<'a> Call<'a> {
         self.name.suffix.is_none()
     }
 
+    /// Whether Slurm's commands surely reach the profile's cluster with no route.
+    fn is_local(&self, profile: &Profile) -> bool {
+        self.machine.local_cluster().is_some_and(|local| profile.is_of_cluster(&local))
+    }
+
     fn is_switched_off(&self) -> bool {
         self.is_plain() && self.env.get(environment::PROFILE).is_some_and(|name| name == NO_PROFILE)
     }

@@ -66,9 +66,7 @@ pub fn command(
         return Ok(());
     } else if !call.is_plain() {
         insist(call, profile, request, plan);
-    } else if request.clusters().is_none()
-        && !call.machine.local_cluster().is_some_and(|local| profile.is_of_cluster(&local))
-    {
+    } else if request.clusters().is_none() && !call.is_local(profile) {
         send(call, profile, false, plan);
     } else if plan.role == Role::NewJob {
         // One that the user's own `--clusters` overrode would still reach the job, and send its srun elsewhere.

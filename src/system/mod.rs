@@ -11,7 +11,7 @@ pub mod site_file;
 pub mod slurm_client;
 
 mod identity;
-mod programs;
+pub mod programs;
 mod script_input;
 
 use std::cell::OnceCell;

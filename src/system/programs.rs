@@ -8,7 +8,7 @@ use super::path;
 use crate::environment::Environment;
 
 /// What `execvp` searches when PATH is unset.
-const DEFAULT_PATH: &str = "/usr/bin:/bin";
+pub const DEFAULT_PATH: &str = "/usr/bin:/bin";
 
 /// Every executable file of that name, in PATH's order. A name with a slash stands for itself.
 pub fn named(name: &[u8], env: &Environment) -> impl Iterator<Item = PathBuf> {

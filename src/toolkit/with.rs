@@ -15,11 +15,9 @@ use crate::slurm::variables;
 use crate::system::{self, exec};
 use crate::text::shown;
 
-/// What `execvp` searches when PATH is unset.
-const DEFAULT_PATH: &[u8] = b"/usr/bin:/bin";
-
 /// Run a tool that calls plain sbatch, squeue and scancel, with all of them on one profile
 #[derive(clap::Args)]
+#[command(override_usage = "slurmwrap with <PROFILE> -- <CMD>...")]
 pub struct Args {
     /// The profile that the plain names mean
     profile: String,
@@ -38,7 +36,10 @@ pub fn run(args: &Args, context: &Context<'_>) -> anyhow::Result<u8> {
     let process = context.process;
     let profile = Site::parse(&context.site_file()?)?.profile(args.profile.as_bytes())?;
     let links = plain_links::make(process)?;
-    let search = put_first(&links, process.env.non_empty("PATH").map_or(DEFAULT_PATH, |old| old));
+    let search = put_first(
+        &links,
+        process.env.non_empty("PATH").map_or(system::programs::DEFAULT_PATH.as_bytes(), |old| old),
+    );
 
     let mut argv: Vec<BString> =
         args.command.iter().map(|word| word.as_encoded_bytes().into()).collect();

@@ -148,3 +148,14 @@ fn a_variable_that_the_command_line_overrode_does_not_reach_the_job() {
     );
     assert_eq!(sandbox.plan("SLURM_CLUSTERS=gpu salloc")["env"], json!({}));
 }
+
+#[test]
+fn inside_a_job_the_host_never_routes_to_a_third_cluster() {
+    let line = "SLURM_JOB_ID=7 SLURM_CLUSTER_NAME=unlisted scancel 7";
+    let remote = sandbox("profiles.here = { hosts = ['*'], cluster = 'gpu' }");
+    assert_eq!((profile(&remote, line), remote.stdout(line)), (json!(null), "7".into()));
+    assert_eq!(
+        profile(&sandbox("profiles.here = { hosts = ['*'], cluster = 'login' }"), line),
+        "here"
+    );
+}

@@ -1,8 +1,8 @@
 //! The same three steps in each language: drop the aliases, move the folder to the front of PATH,
 //! and set the profile.
 //!
-//! A job's shell and a shell under `slurmwrap with` read the start-up files again. They keep the profile
-//! that they were given.
+//! A job's shell, a shell under `slurmwrap with` and every tcsh script read the start-up files again.
+//! They keep the profile that they were given. Loading a module is a choice, and replaces a shell's profile.
 //!
 //! `eval` may join the lines into one, so the shells get semicolons and no comments.
 
@@ -19,7 +19,7 @@ pub fn sh(folder: &[u8], profile: Option<&str>) -> String {
     let (commands, folder) = (commands(), quote_for_sh(folder));
     let set_profile = profile.map(|name| {
         let name = quote_for_sh(name.as_bytes());
-        format!("[ -n \"${{{JOB_ID}-}}${{{WITH}-}}\" ] || export {PROFILE}={name};\n")
+        format!("[ -n \"${{{JOB_ID}-}}${{{PROFILE}-}}\" ] || export {PROFILE}={name};\n")
     });
     format!(
         r#"unalias {commands} 2>/dev/null || true;
@@ -38,7 +38,7 @@ pub fn fish(folder: &[u8], profile: Option<&str>) -> String {
     let (commands, folder) = (commands(), quote_for_fish(folder));
     let set_profile = profile.map(|name| {
         let name = quote_for_fish(name.as_bytes());
-        format!("test -n \"${JOB_ID}${WITH}\"; or set --global --export {PROFILE} {name};\n")
+        format!("test -n \"${JOB_ID}${PROFILE}\"; or set --global --export {PROFILE} {name};\n")
     });
     // An alias is a function. One that was saved to a file must be loaded before it can be erased.
     format!(
@@ -63,7 +63,7 @@ pub fn tcsh(folder: &[u8], profile: Option<&str>) -> String {
     let (commands, folder) = (commands(), quote_for_tcsh(folder));
     let set_profile = profile.map(|name| {
         let name = quote_for_tcsh(name.as_bytes());
-        format!("if (! $?{JOB_ID} && ! $?{WITH}) setenv {PROFILE} {name};\n")
+        format!("if (! $?{JOB_ID} && ! $?{PROFILE}) setenv {PROFILE} {name};\n")
     });
     // `-f` keeps only the first of equal entries.
     format!("unalias {commands};\nset -f path = ({folder} $path:q);\n")

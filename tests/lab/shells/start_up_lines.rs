@@ -28,13 +28,14 @@ fn reading_them_again_moves_the_folder_to_the_front_and_says_nothing() {
 }
 
 #[test]
-fn a_job_and_a_tool_keep_their_profile_when_their_shell_reads_them() {
+fn a_user_a_job_and_a_tool_keep_their_profile_when_their_shell_reads_them() {
     let frontend = Frontend::new();
     for (shell, start_up) in SHELLS {
         let start_up = start_up.replace("ARGS", "--profile tinyfat");
         frontend.write("session", format!("{start_up}\nprintenv SLURMWRAP_PROFILE\n"));
         for (before, profile) in [
-            ("SLURMWRAP_PROFILE=graham", "tinyfat"),
+            ("", "tinyfat"),
+            ("SLURMWRAP_PROFILE=graham", "graham"),
             ("SLURMWRAP_PROFILE=graham srun.tinygpu", "tinygpu"),
             ("slurmwrap with tinygpu --", "tinygpu"),
         ] {
