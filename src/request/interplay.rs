@@ -6,6 +6,7 @@ use bstr::{BString, ByteSlice};
 
 use super::component::{Component, Origin, Setting};
 use crate::slurm::families;
+use crate::slurm::values::keywords::MAIL_TYPES;
 
 /// Each pair is one setting in Slurm, so the later undoes the earlier.
 const OPPOSITES: [[&str; 2]; 5] = [
@@ -14,21 +15,6 @@ const OPPOSITES: [[&str; 2]; 5] = [
     ["exclusive", "oversubscribe"],
     ["core-spec", "thread-spec"],
     ["nodelist", "nodefile"],
-];
-
-const MAIL_TYPES: [&str; 12] = [
-    "ALL",
-    "ARRAY_TASKS",
-    "BEGIN",
-    "END",
-    "FAIL",
-    "INVALID_DEPEND",
-    "REQUEUE",
-    "STAGE_OUT",
-    "TIME_LIMIT",
-    "TIME_LIMIT_50",
-    "TIME_LIMIT_80",
-    "TIME_LIMIT_90",
 ];
 
 /// Lays `later` over what is in force.
@@ -67,7 +53,7 @@ fn more_mail_types(earlier: &[u8], later: &[u8]) -> Option<BString> {
     };
     let mut types: Vec<&[u8]> = MAIL_TYPES
         .iter()
-        .filter(|name| has(earlier, name) && !has(later, name))
+        .filter(|name| **name != "NONE" && has(earlier, name) && !has(later, name))
         .map(|name| name.as_bytes())
         .collect();
     (!types.is_empty()).then(|| {

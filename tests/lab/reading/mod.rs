@@ -10,6 +10,7 @@ mod table;
 mod vocabulary;
 
 mod amounts;
+mod chosen_cluster;
 mod clashing_defaults;
 mod only_adds;
 mod option_table;

@@ -9,8 +9,9 @@ const SIZE: &str = "0|500|2048|4G|4g|16gb|1T|1025K|3000M|+5MB";
 const GPUS: &str = "1|2|4|0|a100:1|a100:2|v100|a100:1,v100:1";
 const FILE: &str = "out.txt|%j.log|/tmp/o|two words|none";
 
-/// Options that would act, or make Slurm print something else, in place of reading a request.
-pub const NEVER_GENERATED: [&str; 18] = [
+/// Options that act, or make Slurm print something else, in place of reading a request.
+/// `--get-user-env` runs a login shell as it is read.
+pub const NEVER_GENERATED: [&str; 17] = [
     "get-user-env",
     "help",
     "usage",
@@ -27,7 +28,6 @@ pub const NEVER_GENERATED: [&str; 18] = [
     "debugger-test",
     "interactive",
     "no-shell",
-    "pty",
     "x11",
 ];
 
