@@ -22,7 +22,7 @@ mod unread;
 mod unread_gpu;
 mod values;
 
-pub use edit::{is_foreign, with_value};
+pub use edit::{is_foreign, quoted, with_value};
 pub use file::empty_script;
 pub use unread_gpu::unread_gpu_request;
 

@@ -4,8 +4,9 @@ use super::conditions::{Holds, holds};
 use super::job::{Context, Job};
 use super::{Detail, limits, rule_checks, warnings};
 use crate::failure::Failure;
-use crate::findings::{Finding, Id, Severity};
-use crate::request::Setting;
+use crate::findings::{Finding, Fix, Id, Severity};
+use crate::lint;
+use crate::request::{Request, Setting};
 use crate::site::Rule;
 
 /// `findings` comes with those about the route.
@@ -26,8 +27,8 @@ pub fn run(
         let mut own = adjusted(limits::findings(job), std::slice::from_ref(job))?;
         own.extend(rule_checks::findings(job, asked)?);
         for mut finding in own {
-            if jobs.len() > 1 && finding.source.is_none() {
-                finding.message = format!("component {number}: {}", finding.message);
+            if jobs.len() > 1 {
+                finding = for_component(finding, number, request);
             }
             // A value that carries from one component to the next is at fault in each.
             if jobs.len() == 1 || !findings.contains(&finding) {
@@ -54,6 +55,22 @@ pub fn run(
     }
     findings.sort_by_key(|finding| finding.severity);
     Ok(())
+}
+
+/// On the command line, an added option would reach every section of the script.
+fn for_component(mut finding: Finding, number: usize, request: &Request) -> Finding {
+    if finding.source.is_none() {
+        finding.message = format!("component {number}: {}", finding.message);
+    }
+    let section =
+        request.script.as_ref().and_then(|script| script.directives.sections.get(number - 1));
+    if let (Some(Fix::Add(word)), Some([first, ..])) = (&finding.fix, section.map(Vec::as_slice)) {
+        finding.fix = Some(Fix::InsertLine(
+            first.place.line,
+            [b"#SBATCH ", lint::quoted(word).as_slice()].concat().into(),
+        ));
+    }
+    finding
 }
 
 /// A finding with a rule of its id stays only if that rule holds for one of `jobs`.

@@ -9,7 +9,7 @@ use super::job::{Context, Job};
 use crate::environment;
 use crate::failure::Failure;
 use crate::request::{Component, Setting};
-use crate::site::{Partition, Preset};
+use crate::site::{Partition, Policy, Preset};
 use crate::slurm::command::Command;
 use crate::slurm::families;
 use crate::text::{listed, shown};
@@ -20,7 +20,18 @@ const PROFILE_DEFAULT: &str = "the profile's default";
 pub fn defaults(context: Context<'_>) -> Result<Vec<Setting>, Failure> {
     let added = assuming(context, &[])?;
     // A GPU type that the site adds picks its partition as the user's would, and the rest follows that.
-    match added.iter().find(|setting| setting.gpus().counts.keys().any(Option::is_some)) {
+    let Policy { defaults, rules, .. } = context.policy;
+    let before_partition = || {
+        defaults.iter().chain(
+            rules.iter().filter(|rule| !rule.tests_partition()).flat_map(|rule| &rule.defaults),
+        )
+    };
+    let picks = |typed: &&Setting| {
+        typed.gpus().has_type()
+            && before_partition()
+                .any(|preset| setting(preset, String::new()).word() == typed.word())
+    };
+    match added.iter().find(picks) {
         Some(typed) => assuming(context, std::slice::from_ref(typed)),
         None => Ok(added),
     }

@@ -1,11 +1,14 @@
 //! The five built-in checks: a GPU at all, its type, its partition, the count, and the time.
 
 use super::job::{Context, Job};
-use super::{fixes, gpu_fixes};
-use crate::findings::{Finding, Fix, Id};
+use bstr::BString;
+
+use super::{Call, fixes, gpu_fixes};
+use crate::findings::{Finding, Fix, Id, Source};
 use crate::lint;
 use crate::request::{Origin, Setting};
 use crate::site::{Amount, Partition, PartitionGpus};
+use crate::slurm::getopt::{Getopt, Token};
 use crate::slurm::values::time;
 use crate::text::{listed, shown};
 
@@ -30,7 +33,7 @@ pub fn findings(job: &Job<'_>) -> Vec<Finding> {
 }
 
 fn gpu_required(job: &Job<'_>) -> Finding {
-    let Context { request, profile, policy, .. } = job.context;
+    let Context { call, request, profile, policy } = job.context;
     let scope = policy.adjustment(Id::GpuRequired).map(|rule| rule.scope()).unwrap_or_default();
     let message = format!("a job on {} must ask for a GPU{scope}", shown(&profile.name));
     let finding = Finding::new(Id::GpuRequired, message).fix(gpu_fixes::one_gpu(job));
@@ -44,6 +47,15 @@ fn gpu_required(job: &Job<'_>) -> Finding {
             None => finding.at(request.source(setting)),
         };
     }
+    if let Some((script, words)) = call.line.plain_words().next().zip(gpus_after_the_script(call)) {
+        let finding = finding
+            .at(Source::Arguments([std::slice::from_ref(script), words].concat()))
+            .aside("what follows the script's name is the script's own");
+        return match words {
+            [word] => finding.fix(Fix::MoveBefore { word: word.clone(), other: script.clone() }),
+            _ => finding,
+        };
+    }
     match request.script.as_ref().and_then(lint::unread_gpu_request) {
         Some(unread) => finding
             .at(unread.source)
@@ -51,6 +63,18 @@ fn gpu_required(job: &Job<'_>) -> Finding {
             .aside(unread.reason),
         None => finding,
     }
+}
+
+fn gpus_after_the_script<'c>(call: &'c Call<'_>) -> Option<&'c [BString]> {
+    let arguments = call.line.script_arguments();
+    Getopt::new(call.table, arguments, 0).find_map(|token| match token {
+        Token::Option { spec, value, words }
+            if Setting::added(spec.name(), value.map(BString::from), "").asks_for_gpus() =>
+        {
+            arguments.get(words)
+        }
+        _ => None,
+    })
 }
 
 fn gpu_types(job: &Job<'_>, partitions: &[&Partition]) -> Vec<Finding> {

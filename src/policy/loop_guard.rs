@@ -10,7 +10,8 @@ use crate::failure::{Failure, Status};
 use crate::slurm::variables;
 use crate::text::escaped;
 
-const CALLING: &str = "SLURMWRAP_CALLING";
+/// A job that unsets every `SLURM_` variable, and so looks like the frontend, unsets this one too.
+const CALLING: &str = "SLURM_WRAPPER_CALLING";
 
 impl Plan {
     pub fn guard_against_loop(&mut self, call: &Call<'_>, script: &[u8]) -> Result<(), Failure> {

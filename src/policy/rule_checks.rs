@@ -79,9 +79,7 @@ impl<'a> Check<'a> {
         match fact {
             Fact::Option(name, _) => options.given(name),
             Fact::Amount(amount) => fixes::levers(self.job, *amount).first().copied(),
-            Fact::GpuType => {
-                options.settings().find(|setting| setting.gpus().counts.keys().any(Option::is_some))
-            }
+            Fact::GpuType => options.settings().find(|setting| setting.gpus().has_type()),
             Fact::Workdir => options.given("chdir"),
             _ => None,
         }

@@ -91,6 +91,15 @@ impl<'f> Site<'f> {
         self.profile_names().find(passes).map(|name| self.profile(name.as_bytes())).transpose()
     }
 
+    /// A failed `init >FILE` leaves an empty file, which must not pass for a site with no policy.
+    pub fn require_profiles(&self) -> Result<(), Failure> {
+        let failure = || {
+            Failure::new(Status::SiteFile, format!("{} has no profiles", self.file.name()))
+                .with_help("`slurmwrap init` prints a site file")
+        };
+        self.profile_names().next().map(drop).ok_or_else(failure)
+    }
+
     pub fn profiles(&self) -> Result<Vec<Profile>, Failure> {
         self.profile_names().map(|name| self.profile(name.as_bytes())).collect()
     }

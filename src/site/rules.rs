@@ -62,6 +62,10 @@ impl Rule {
                 && self.max.is_empty())
     }
 
+    pub fn tests_partition(&self) -> bool {
+        self.facts_tested().any(|fact| fact.is_option("partition"))
+    }
+
     pub fn facts_tested(&self) -> impl Iterator<Item = &Fact> {
         self.when.iter().chain(&self.unless).map(|(fact, _)| fact)
     }
@@ -136,7 +140,7 @@ impl RuleReader<'_> {
             };
             self.reader.refuse(entry(|key| key == "id")?, message, help)
         } else if rule.defaults.iter().any(|preset| preset.name == "partition")
-            && rule.facts_tested().any(|fact| fact.is_option("partition"))
+            && rule.tests_partition()
         {
             self.reader.refuse(
                 entry(|key| key == "defaults")?,

@@ -5,7 +5,7 @@
 use std::io::Read;
 use std::process::{Command, Stdio};
 
-use bstr::{BString, ByteSlice};
+use bstr::BString;
 
 use super::programs;
 use crate::environment::Environment;
@@ -28,18 +28,12 @@ pub fn groups(env: &Environment) -> Result<Vec<BString>, Failure> {
 
 /// The exit status is ignored: `id -Gn` exits 1 for a group without a name, and still answers.
 fn ask(option: &str, env: &Environment) -> Result<Vec<BString>, Failure> {
-    // With -z, names that have spaces stay whole, as Active Directory's do.
-    let names = output(&[option, "-z"], env).map(|output| {
-        output
-            .split_str("\0")
-            .filter(|name| !name.is_empty())
-            .map(BString::from)
-            .collect::<Vec<_>>()
-    });
-    names.filter(|names| !names.is_empty()).ok_or_else(|| {
-        let message = format!(
-            "a rule of the site needs your user or group names, but `id {option}` gave no answer"
-        );
+    // With -z, names that have spaces stay whole, as Active Directory's do. A site's own `id` may ignore it.
+    let output = output(&[option, "-z"], env).unwrap_or_default();
+    let separators: &[u8] = if output.contains(&0) { b"\0" } else { b" \n" };
+    let names = output.split(|byte| separators.contains(byte)).filter(|name| !name.is_empty());
+    Some(names.map(BString::from).collect::<Vec<_>>()).filter(|names| !names.is_empty()).ok_or_else(|| {
+        let message = format!("a rule of the site needs your user or group names, but `id {option}` gave no answer");
         Failure::new(Status::Rejected, message).with_help("try again; if it lasts, tell your admin")
     })
 }

@@ -29,7 +29,8 @@ pub struct Args {
 pub fn run(args: &Args, context: &Context<'_>) -> anyhow::Result<u8> {
     let file = args.file.as_deref().map_or_else(|| context.site_file(), site_file::read)?;
     let site = Site::parse(&file)?;
-    for doubt in site.validate()? {
+    let emptiness = site.require_profiles().err().into_iter().flat_map(|failure| failure.problems);
+    for doubt in site.validate()?.into_iter().chain(emptiness) {
         console::err(&context.printer.problem(Severity::Warning, &doubt));
     }
 

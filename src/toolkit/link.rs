@@ -28,8 +28,10 @@ pub struct Args {
 
 pub fn run(args: &Args, context: &Context<'_>) -> anyhow::Result<u8> {
     let file = context.site_file()?;
+    let site = Site::parse(&file)?;
+    site.require_profiles()?;
     let mut wanted = BTreeSet::new();
-    for profile in Site::parse(&file)?.profiles()? {
+    for profile in site.profiles()? {
         let served = Command::ALL.into_iter().filter(|command| profile.serves(*command));
         wanted.extend(served.map(|command| format!("{}.{}", command.name(), profile.name)));
     }

@@ -185,3 +185,10 @@ fn case_counts_except_where_slurm_folds_it() {
     assert_fires("allow = { qos = 'Normal', account = 'def-*' }", &[("-q NORMAL -A DEF-x", false)]);
     assert_fires("allow.partition = 'a'", &[("-p A", true)]);
 }
+
+#[test]
+fn groups_are_told_apart_even_by_an_id_that_ignores_z() {
+    let sandbox = Sandbox::with_site("profiles.p.rules = [{ id = 'r', allow.group = 'b' }]");
+    sandbox.stdout("printf '#!/bin/sh\\necho a b\\n' >$ROOT/usr/bin/id; chmod +x $ROOT/usr/bin/id");
+    assert_eq!(sandbox.findings("srun.p x"), "");
+}

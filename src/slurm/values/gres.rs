@@ -20,6 +20,10 @@ impl Gpus {
         self.uncounted || !self.counts.is_empty()
     }
 
+    pub fn has_type(&self) -> bool {
+        self.counts.keys().any(Option::is_some)
+    }
+
     pub fn total(&self) -> Option<u64> {
         (!self.uncounted).then(|| self.counts.values().copied().fold(0, u64::saturating_add))
     }

@@ -39,7 +39,9 @@ impl Scope {
             if policy.adjustment(id).is_some() {
                 caveats.push(format!("left out: {}, which a rule adjusts", id.name()));
             } else if id == Id::GpuRequired {
-                let jobs = untouched_by(policy, &policy.defaults, asks_for_gpus);
+                let jobs = untouched_by(policy, &policy.defaults, |preset, _| {
+                    setting(preset).asks_for_gpus()
+                });
                 caveats.extend(jobs.the_others().map(|others| {
                     format!("left out: gpu-required for {others}, where a default may add a GPU")
                 }));
@@ -51,8 +53,9 @@ impl Scope {
 
         // The profile's own default partition needs no condition, so the program can add it.
         let others = policy.defaults.iter().filter(|preset| preset.name != "partition");
-        let settles_partition = untouched_by(policy, others, |preset| {
+        let settles_partition = untouched_by(policy, others, |preset, rule| {
             ["partition", "reservation"].contains(&preset.name.as_ref())
+                || setting(preset).gpus().has_type() && !rule.is_some_and(Rule::tests_partition)
         });
         caveats.extend(settles_partition.the_others().map(|others| {
             format!(
@@ -66,14 +69,19 @@ impl Scope {
         let defaults = policy.defaults.iter().filter(|preset| preset.name != "partition");
         caveats.extend(defaults.map(|preset| format!("left out: the default --{}", preset.name)));
 
-        let cluster = |profile: &Profile| profile.cluster.as_deref().map(str::to_ascii_lowercase);
+        // A profile with no cluster submits to whichever is local.
+        let may_share = |other: &Profile| {
+            other.cluster.as_ref().is_none_or(|cluster| {
+                profile.cluster.is_none() || profile.is_of_cluster(cluster.as_bytes())
+            })
+        };
         let neighbours: Vec<String> = all
-            .filter(|other| other.name != profile.name && cluster(other) == cluster(profile))
+            .filter(|other| other.name != profile.name && may_share(other))
             .map(|other| other.name)
             .collect();
         if !neighbours.is_empty() {
             caveats.push(format!(
-                "the controller sees no profile, so this also binds jobs under {}",
+                "the controller sees no profile, so this also binds any jobs that reach it under {}",
                 listed(neighbours)
             ));
         }
@@ -98,11 +106,14 @@ impl Jobs {
 fn untouched_by<'p>(
     policy: &Policy,
     defaults: impl IntoIterator<Item = &'p Preset>,
-    is_such: impl Fn(&Preset) -> bool,
+    is_such: impl Fn(&Preset, Option<&Rule>) -> bool,
 ) -> Jobs {
-    let for_all = defaults.into_iter().any(&is_such);
+    let for_all = defaults.into_iter().any(|preset| is_such(preset, None));
     let may_get = |command: Command| {
-        let gives = |rule: &Rule| rule.defaults.iter().any(&is_such) && may_apply(rule, command);
+        let gives = |rule: &Rule| {
+            rule.defaults.iter().any(|preset| is_such(preset, Some(rule)))
+                && may_apply(rule, command)
+        };
         for_all || policy.rules.iter().any(gives)
     };
     Jobs {
@@ -122,6 +133,6 @@ fn may_apply(rule: &Rule, command: Command) -> bool {
         && (rule.unless.is_empty() || rule.unless.iter().any(|test| verdict(test) != Some(true)))
 }
 
-fn asks_for_gpus(preset: &Preset) -> bool {
-    Setting::added(preset.name.clone(), preset.value.as_deref().map(Into::into), "").asks_for_gpus()
+fn setting(preset: &Preset) -> Setting {
+    Setting::added(preset.name.clone(), preset.value.as_deref().map(Into::into), "")
 }
