@@ -17,6 +17,10 @@ pub trait Machine {
     /// The script at `path`, or on stdin. `None` if it cannot be opened, or could not be handed on once read.
     fn script(&self, path: Option<&[u8]>) -> Result<Option<Vec<u8>>, Failure>;
     fn file_kind(&self, path: &[u8]) -> FileKind;
+    /// Whether `path` is known to be a folder, and so cannot be a file.
+    fn has_folder(&self, path: &[u8]) -> bool {
+        self.file_kind(path) == FileKind::Folder
+    }
     /// Whether the regular file at `path` starts with `#!`.
     fn has_shebang(&self, path: &[u8]) -> bool;
     /// Whether a shell would find a program of that name.
@@ -46,6 +50,11 @@ impl Machine for Imagined {
 
     fn file_kind(&self, _path: &[u8]) -> FileKind {
         FileKind::Folder
+    }
+
+    /// Here a path is a folder only where one is wanted.
+    fn has_folder(&self, _path: &[u8]) -> bool {
+        false
     }
 
     fn has_shebang(&self, _path: &[u8]) -> bool {

@@ -1,14 +1,11 @@
 //! Options that are sound by themselves, but not beside each other or on this machine.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use bstr::ByteSlice;
+use std::collections::BTreeMap;
 
 use super::mistakes::{Effect, Mistakes};
 use super::values::setting_of;
-use super::{Subject, edit};
-use crate::findings::{Fix, Id};
-use crate::machine::FileKind;
+use super::{Subject, edit, gpus, paths};
+use crate::findings::Id;
 use crate::request::{Component, Origin, Request, Script, Setting};
 use crate::slurm::command::Command;
 use crate::slurm::directives::Directive;
@@ -28,10 +25,11 @@ pub fn check(subject: Subject<'_>, mistakes: &mut Mistakes) {
     }
     // A clash carries from one component to the next, so the first is enough.
     request.components.iter().find_map(|component| memory(request, component, mistakes));
+    request.components.iter().find_map(|component| gpus::asked_twice(request, component, mistakes));
     if let Some(component) =
         request.components.first().filter(|_| request.command == Command::Sbatch)
     {
-        output_folders(subject, component, mistakes);
+        paths::check(subject, component, mistakes);
     }
 }
 
@@ -116,34 +114,4 @@ fn memory(request: &Request, component: &Component, mistakes: &mut Mistakes) -> 
         });
     }
     Some(())
-}
-
-fn output_folders(subject: Subject<'_>, component: &Component, mistakes: &mut Mistakes) {
-    let mut seen = BTreeSet::new();
-    for setting in ["output", "error"].into_iter().filter_map(|name| component.given(name)) {
-        let Some((folder, _)) = setting.text().rsplit_once_str("/") else { continue };
-        let folder = match component.value("chdir").filter(|_| !setting.text().starts_with(b"/")) {
-            Some(base) => [base, b"/", folder].concat(),
-            None => folder.to_vec(),
-        };
-        // What a pattern such as %j comes to is not known yet, and the rest have findings of their own.
-        let is_literal = folder.find_byteset("%\\$`").is_none()
-            && !matches!(folder.first(), None | Some(b'~' | b'='));
-        if is_literal
-            && !mistakes.has_settled(setting)
-            && subject.machine.file_kind(&folder) == FileKind::Missing
-            && seen.insert(folder.clone())
-        {
-            mistakes.add(Id::MissingOutputFolder, Effect::Silent, |finding| {
-                finding
-                    .saying(format!(
-                        "there is no folder \"{}\" for --{}, so the job may fail and leave no output",
-                        shown(&folder),
-                        setting.name
-                    ))
-                    .at(subject.request.source(setting))
-                    .fix(Fix::Run { command: "mkdir -p {}".into(), path: folder.into() })
-            });
-        }
-    }
 }

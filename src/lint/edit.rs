@@ -69,6 +69,11 @@ pub fn is_foreign(script: &Script, place: &Place) -> bool {
     !around(script, place).0.starts_with(b"#S")
 }
 
+/// Whether the setting is from a `#PBS` or `#BSUB` line.
+pub fn is_translated(request: &Request, setting: &Setting) -> bool {
+    matches!((&setting.origin, &request.script), (Origin::Script(place), Some(script)) if is_foreign(script, place))
+}
+
 /// Gives the option another value, wherever it came from.
 pub fn with_value(request: &Request, setting: &Setting, value: &[u8]) -> Option<Fix> {
     match (&setting.origin, &request.script) {

@@ -40,9 +40,15 @@ pub fn check(
     let Some(part) = first_expansion(setting) else {
         return false;
     };
-    // Whoever protects it from a shell wants it as it stands.
+    // Whoever protects it from a shell wants it as it stands, but nobody has a folder of that name.
+    let is_folder = setting.name == "chdir"
+        || FILES.contains(&setting.name.as_ref())
+            && setting.text().split_once_str(part).is_some_and(|(_, rest)| rest.contains(&b'/'));
     let written = edit::written(script, place);
-    if effect == Effect::Silent && (written.contains_str("\\$") || written.ends_with(b"'")) {
+    if effect == Effect::Silent
+        && !is_folder
+        && (written.contains_str("\\$") || written.ends_with(b"'"))
+    {
         return false;
     }
     mistakes.add(Id::UnexpandedVariable, effect, |finding| {

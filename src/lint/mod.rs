@@ -3,16 +3,20 @@
 //! The checks run from the file's bytes, through each line's words, to what the options mean. One that
 //! finds a line garbled settles it, and the later ones leave it alone, so a mistake gives one finding.
 
+mod ambiguous_time;
 mod combinations;
 mod edit;
 mod expansion;
 mod file;
+mod gpus;
 mod missing_value;
 mod mistakes;
 mod names;
+mod paths;
 mod pbs;
 mod pbs_resources;
 mod pbs_variables;
+mod rejoin;
 mod repairs;
 mod shell;
 mod stray;

@@ -129,15 +129,16 @@ pub fn one_dash_message(word: &[u8], meant: &OptionSpec, table: Table<'_>) -> St
 }
 
 fn name_in(word: &[u8]) -> &[u8] {
-    word.split_str("=").next().unwrap_or_default().trim_start_with(|c| c == '-')
+    word.split(|byte| b"=:".contains(byte)).next().unwrap_or_default().trim_start_with(|c| c == '-')
 }
 
 /// With the same value, unless the option takes none.
 fn renamed(word: &[u8], name: &str, table: Table<'_>) -> Vec<u8> {
     let is_flag =
         table.exactly(name.as_bytes()).is_some_and(|spec| spec.argument == Argument::None);
-    let value = word.find("=").filter(|_| !is_flag).and_then(|sign| word.get(sign..));
-    [b"--", name.as_bytes(), value.unwrap_or_default()].concat()
+    let value = word.find_byteset("=:").filter(|_| !is_flag).and_then(|sign| word.get(sign + 1..));
+    let sign: &[u8] = if value.is_some() { b"=" } else { b"" };
+    [b"--", name.as_bytes(), sign, value.unwrap_or_default()].concat()
 }
 
 fn successor(name: &[u8]) -> Option<Option<&'static str>> {
@@ -173,6 +174,11 @@ fn diagnose(command: Command, table: Table<'_>, misuse: &Misuse, word: &[u8]) ->
         (Misuse::UnknownLetter(letter), _) => {
             (format!("{program} has no option -{}", shown([*letter])), None, None)
         }
+        _ if table.exactly(name).is_some() && option.contains(':') => (
+            format!("--{} needs = before its value, not a colon", shown(name)),
+            name.to_str().ok(),
+            None,
+        ),
         (_, Some(Some(new))) => (format!("{option} is now called --{new}"), Some(new), None),
         (_, Some(None)) => (format!("{program} no longer has {option}"), None, None),
         _ if command != Command::Srun && Table::of(Command::Srun, &[]).exactly(name).is_some() => (

@@ -10,11 +10,19 @@ const LONGEST: usize = 64;
 /// `2h`, `1.5 hours`, `1d12h`, or TORQUE's `D:H:M:S`.
 pub fn time(text: &[u8]) -> Option<String> {
     let text = tidied(text)?;
-    let respelt = match text.matches(':').count() {
-        3 => text.replacen(':', "-", 1),
-        _ => text.replace(' ', "").replace(';', ":"),
+    let clock = text.replace(';', ":").replace(": ", ":").replace(" :", ":").replace("- ", "-");
+    let respelt = match clock.split_once(' ') {
+        Some((days, rest)) if digits(days.as_bytes()).is_some() => {
+            let unit = ["days ", "day ", "d "].iter().find_map(|unit| rest.strip_prefix(unit));
+            format!("{days}-{}", unit.unwrap_or(rest))
+        }
+        _ if clock.matches(':').count() == 3 => clock.replacen(':', "-", 1),
+        _ => clock,
     };
-    if text.contains([':', ';']) && time::minutes(respelt.as_bytes()).is_some() {
+    if respelt.contains(':')
+        && !respelt.contains(' ')
+        && time::minutes(respelt.as_bytes()).is_some()
+    {
         return Some(respelt);
     }
     let seconds = sum(&text, |unit| match unit {

@@ -6,11 +6,14 @@ use bstr::ByteSlice;
 
 use super::mistakes::{Effect, Mistakes};
 use super::syntax::{DirectiveLine, is_option};
-use super::{edit, repairs};
+use super::{edit, rejoin};
 use crate::findings::{Fix, Id};
-use crate::slurm::options::{Argument, Kind, OptionSpec};
+use crate::slurm::options::{Argument, OptionSpec};
 use crate::slurm::words::Word;
 use crate::text::shown;
+
+/// More than anyone writes for one value.
+const MOST_WORDS: usize = 32;
 
 /// `previous` is the option before it on the line, with its words.
 pub fn report(
@@ -32,7 +35,10 @@ pub fn report(
         let count = 1 + rest.iter().skip(1).take_while(|word| !is_option(word)).count();
         let strays = rest.get(..count).unwrap_or_default();
         let fix = as_option(line, index)
-            .or_else(|| previous.and_then(|(spec, words)| as_value(line, spec, words, strays)))
+            .or_else(|| {
+                let (spec, words) = previous?;
+                as_value(line, spec, words, strays, count == rest.len())
+            })
             .or_else(|| as_comment(line, strays, count == rest.len()));
         finding.saying(message).at(edit::source(line.script, &word.place)).fix(fix)
     });
@@ -65,6 +71,7 @@ fn as_value(
     spec: &OptionSpec,
     words: Range<usize>,
     strays: &[Word],
+    ends_the_line: bool,
 ) -> Option<Fix> {
     let own = line.words.get(words)?;
     let (first, last) = (own.first()?, strays.last()?);
@@ -76,12 +83,20 @@ fn as_value(
     let pieces = || given.into_iter().chain(strays.iter().map(|word| word.text.as_slice()));
     let (spaced, joined) = (bstr::join(" ", pieces()), bstr::concat(pieces()));
     let is_list = spaced.replace(", ", ",").replace(" ,", ",") == joined;
-    let value = match (spec.kind, spec.long.as_ref()) {
+    let mut explanation: &[Word] = &[];
+    let all: Vec<_> = pieces().collect();
+    let fewest = if rejoin::has_telltale_words(spec) { 1 } else { strays.len() };
+    let rejoined = (fewest..=strays.len().min(MOST_WORDS))
+        .rev()
+        .find_map(|count| Some((rejoin::value(spec, all.get(..=count)?)?, strays.get(count..)?)));
+    let value = match (rejoined, spec.long.as_ref()) {
         _ if given.is_none() => {
             (spec.argument == Argument::Optional && is_list).then_some(joined)?
         }
-        (Kind::Time, _) => repairs::time(&spaced)?.into(),
-        (Kind::Size, _) => repairs::size(&spaced)?.into(),
+        (Some((value, rest)), _) => {
+            explanation = rest;
+            value
+        }
         _ if is_list => joined,
         (_, "comment") => spaced,
         (_, "job-name") if strays.len() <= 2 => spaced,
@@ -90,7 +105,11 @@ fn as_value(
         }
         _ => return None,
     };
-    let word = [b"--", spec.long.as_bytes(), b"=", &edit::quoted(&value)].concat();
+    let mut word = [b"--", spec.long.as_bytes(), b"=", &edit::quoted(&value)].concat();
+    if let Some(start) = explanation.first().filter(|_| ends_the_line) {
+        word.extend(b" # ");
+        word.extend(edit::written(line.script, &edit::spanning(&start.place, &last.place)));
+    }
     Some(edit::replace(line.script, &edit::spanning(&first.place, &last.place), word))
 }
 

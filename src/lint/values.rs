@@ -5,17 +5,21 @@ use std::collections::BTreeSet;
 use bstr::ByteSlice;
 
 use super::mistakes::{Effect, Mistakes};
-use super::{Subject, edit, expansion, names, repairs};
+use super::{Subject, ambiguous_time, edit, expansion, gpus, names, repairs};
 use crate::findings::{Fix, Id};
 use crate::request::{Origin, Request, Setting};
 use crate::slurm::directives::Directive;
 use crate::slurm::options::{Argument, Kind};
-use crate::slurm::values::keywords::MAIL_TYPES;
+use crate::slurm::values::keywords::{self, MAIL_TYPES};
 use crate::slurm::values::{self, array, digits, leading_number};
+use crate::slurm::words::Place;
 use crate::text::{nearest, shown};
 
 /// Slurm looks up or parses these, so it refuses a value that is not what was meant.
 const LOOKED_UP: [&str; 6] = ["begin", "constraint", "dependency", "gres", "nodelist", "partition"];
+
+/// Their values are names that the user makes up.
+const NAMES: [&str; 5] = ["chdir", "error", "input", "job-name", "output"];
 
 /// What a value must be, where we know enough to say.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -23,6 +27,8 @@ enum Grammar {
     Quantity(Kind),
     Array,
     MailTypes,
+    Gres,
+    Gpus,
     Free,
 }
 
@@ -69,6 +75,9 @@ fn typed_word(setting: &Setting) -> Option<&[u8]> {
 }
 
 fn check_one(subject: Subject<'_>, setting: &Setting, is_live: bool, mistakes: &mut Mistakes) {
+    if setting.name == "exclusive" && !mistakes.has_settled(setting) {
+        exclusive(subject.request, setting, mistakes);
+    }
     let spec = subject.table.exactly(setting.name.as_bytes());
     let Some(spec) = spec.filter(|spec| spec.argument == Argument::Required) else {
         return;
@@ -76,6 +85,8 @@ fn check_one(subject: Subject<'_>, setting: &Setting, is_live: bool, mistakes: &
     let grammar = match (spec.kind, setting.name.as_ref()) {
         (_, "array") => Grammar::Array,
         (_, "mail-type") => Grammar::MailTypes,
+        (_, "gres") => Grammar::Gres,
+        (_, "gpus" | "gpus-per-node" | "gpus-per-socket" | "gpus-per-task") => Grammar::Gpus,
         (_, "ntasks-per-node") => Grammar::Quantity(Kind::Positive),
         (Kind::Time | Kind::Size | Kind::Count | Kind::Positive | Kind::Nodes, _) => {
             Grammar::Quantity(spec.kind)
@@ -99,7 +110,9 @@ fn check_one(subject: Subject<'_>, setting: &Setting, is_live: bool, mistakes: &
     } else if let Some(effect) = fault {
         unreadable(request, setting, grammar, effect, mistakes);
     } else if setting.name == "time" {
-        ambiguous_time(request, setting, mistakes);
+        ambiguous_time::check(request, setting, mistakes);
+    } else if NAMES.contains(&setting.name.as_ref()) {
+        cut_at_hash(request, setting, mistakes);
     }
 }
 
@@ -120,6 +133,8 @@ impl Grammar {
                 return (!value.split_str(",").all(is_sound)).then_some(Effect::Silent);
             }
             Self::MailTypes => true,
+            Self::Gres => gpus::repaired("gres", value).is_some(),
+            Self::Gpus => gpus::repaired("gpus", value).is_some(),
             Self::Free => false,
         };
         is_refused.then_some(Effect::StopsTheJob)
@@ -128,6 +143,8 @@ impl Grammar {
     /// What the value should be like, and one that is.
     fn advice(self, value: &[u8]) -> (&'static str, String) {
         let number = leading_number(value).map_or(1, |(number, _)| number.max(1)).to_string();
+        let gpus_meant =
+            |option| gpus::repaired(option, value).unwrap_or_default().to_str_lossy().into_owned();
         match self {
             Self::Quantity(Kind::Time) => (
                 "minutes, H:M:S or D-H:M:S",
@@ -140,6 +157,8 @@ impl Grammar {
             Self::Quantity(Kind::Nodes) => ("a number, or MIN-MAX", number),
             Self::Quantity(Kind::Positive) => ("a whole number above zero", number),
             Self::Quantity(_) | Self::Free => ("a whole number", number),
+            Self::Gres => ("GPUs as gpu:COUNT or gpu:TYPE:COUNT", gpus_meant("gres")),
+            Self::Gpus => ("COUNT or TYPE:COUNT", gpus_meant("gpus")),
             Self::Array => {
                 ("indices such as 1-10 or 1,3,5", repairs::array(value).unwrap_or(number))
             }
@@ -158,7 +177,7 @@ impl Grammar {
     }
 }
 
-fn is_mail_type(item: &[u8]) -> bool {
+pub fn is_mail_type(item: &[u8]) -> bool {
     MAIL_TYPES.iter().any(|known| item.eq_ignore_ascii_case(known.as_bytes()))
 }
 
@@ -236,34 +255,56 @@ fn letter_with_equals(
     });
 }
 
-/// People ask for 10 or 30 minutes, but for 8, 24 or 48 hours. A comment on the line overrules that guess.
-fn ambiguous_time(request: &Request, setting: &Setting, mistakes: &mut Mistakes) -> Option<()> {
-    let (first, second) = setting.text().split_once_str(":")?;
-    let (first, second) = (digits(first)?, digits(second)?);
-    let (before, after) = match (&setting.origin, &request.script) {
-        (Origin::Script(place), Some(script)) => edit::around(script, place),
-        _ => Default::default(),
+/// `--exclusive=true`.
+fn exclusive(request: &Request, setting: &Setting, mistakes: &mut Mistakes) -> Option<()> {
+    let is_among = |words: &[&str]| {
+        words.iter().any(|word| setting.text().eq_ignore_ascii_case(word.as_bytes()))
     };
-    let comment = after.split_once_str("#").unwrap_or_default().1.to_ascii_lowercase();
-    let mentions = |words: &[&str]| words.iter().any(|word| comment.contains_str(word));
-    let whole = first.saturating_add(u64::from(second == 59));
-    let is_usual_in_hours = matches!(second, 0 | 59)
-        && !whole.is_multiple_of(5)
-        && [4, 6].iter().any(|&n| whole.is_multiple_of(n));
-    // LSF's -W is always hours and minutes.
-    let means_hours = before.starts_with(b"#BSUB")
-        || !mentions(&["min", "mm:ss", "m:s"])
-            && (is_usual_in_hours || mentions(&["hour", "hh:mm"]));
-    (means_hours && (first, second) != (0, 0)).then_some(())?;
-    mistakes.add(Id::AmbiguousTime, Effect::Silent, |finding| {
+    (!setting.text().is_empty() && !is_among(keywords::of("exclusive")?)).then_some(())?;
+    mistakes.add(Id::BadValue, Effect::StopsTheJob, |finding| {
+        let fix = match (&setting.origin, &request.script) {
+            _ if is_among(&["0", "no", "false", "off"]) => Some(edit::without(request, setting)),
+            _ if is_among(&["users"]) => edit::with_value(request, setting, b"user"),
+            (Origin::Script(place), Some(script)) => {
+                Some(edit::replace(script, place, "--exclusive"))
+            }
+            (Origin::Environment(_), _) => edit::with_value(request, setting, b"exclusive"),
+            _ => Some(Fix::Use("--exclusive".into())),
+        };
         finding
             .saying(format!(
-                "Slurm reads {} as minutes and seconds, not hours and minutes",
+                "--exclusive takes no value, or one such as user or mcs, not \"{}\"",
                 shown(setting.text())
             ))
             .at(request.source(setting))
-            .fix(edit::with_value(request, setting, &[setting.text(), b":00"].concat()))
-            .aside(format!("if you do mean minutes, write 0:{first:02}:{second:02}"))
+            .fix(fix)
+    });
+    Some(())
+}
+
+/// `-o run#2.out`. A `#` starts a comment even inside a word.
+fn cut_at_hash(request: &Request, setting: &Setting, mistakes: &mut Mistakes) -> Option<()> {
+    let (Origin::Script(place), Some(script)) = (&setting.origin, &request.script) else {
+        return None;
+    };
+    let after = script.text.get(place.span.end..).filter(|after| after.starts_with(b"#"))?;
+    let mut words = after.lines().next()?.fields();
+    let tail = words.next()?;
+    let is_part_of_a_name = tail.get(1).is_some_and(u8::is_ascii_digit)
+        || tail.trim_end_with(|c| c == '.').find_byteset("./%").is_some();
+    let is_prose = words.next().is_some_and(|next| !matches!(next, [b'-' | b'#', ..]));
+    (is_part_of_a_name && !is_prose).then_some(())?;
+    mistakes.settle(place.line);
+    mistakes.add(Id::BadValue, Effect::Silent, |finding| {
+        let lost = Place { line: place.line, span: place.span.end..place.span.end + tail.len() };
+        finding
+            .saying(format!(
+                "# starts a comment here, so --{} gets only \"{}\"",
+                setting.name,
+                shown(setting.text())
+            ))
+            .at(edit::source(script, &lost))
+            .fix(edit::replace(script, &lost, tail.replace("#", "\\#")))
     });
     Some(())
 }

@@ -27,7 +27,8 @@ pub fn size(text: &[u8]) -> Option<u64> {
 /// The first index, how many there are, and the step.
 fn range(item: &[u8]) -> Option<(u64, u64, u64)> {
     let (span, step) = item.split_once_str(":").unwrap_or((item, b"1"));
-    let (first, last) = span.split_once_str("-").unwrap_or((span, span));
+    // Only a range can have a step.
+    let (first, last) = span.split_once_str("-").or((span == item).then_some((span, span)))?;
     let (first, step) = (digits(first)?, digits(step)?);
     Some((first, digits(last)?.checked_sub(first)?.checked_div(step)? + 1, step))
 }
@@ -47,7 +48,7 @@ mod tests {
         ] {
             assert_eq!(size(text.as_bytes()), Some(expected), "{text}");
         }
-        for text in ["", "5-1", "1-9:0", "a", "1-$N"] {
+        for text in ["", "5-1", "1-9:0", "1:10", "a", "1-$N"] {
             assert_eq!(size(text.as_bytes()), None, "{text}");
         }
     }

@@ -1,0 +1,88 @@
+//! `--time=24:00`, which is minutes and seconds.
+
+use bstr::ByteSlice;
+
+use super::edit;
+use super::mistakes::{Effect, Mistakes};
+use crate::findings::Id;
+use crate::request::{Origin, Request, Setting};
+use crate::slurm::values::digits;
+use crate::text::shown;
+
+const HOURS: [&str; 6] = ["h", "hh", "hr", "hrs", "hour", "hours"];
+const MINUTES: [&str; 6] = ["m", "mm", "min", "mins", "minute", "minutes"];
+const SECONDS: [&str; 6] = ["s", "ss", "sec", "secs", "second", "seconds"];
+const NUMBERS: [&str; 12] = [
+    "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven",
+    "twelve",
+];
+
+/// People ask for 10 or 30 minutes, but for 8, 24 or 48 hours. A comment on the line overrules that guess.
+pub fn check(request: &Request, setting: &Setting, mistakes: &mut Mistakes) -> Option<()> {
+    let (first, second) = setting.text().split_once_str(":")?;
+    let (first, second) = (digits(first)?, digits(second)?);
+    let (before, after) = match (&setting.origin, &request.script) {
+        (Origin::Script(place), Some(script)) => edit::around(script, place),
+        _ => Default::default(),
+    };
+    let comment = after.split_once_str("#").unwrap_or_default().1.to_str_lossy().to_lowercase();
+    let whole = first.saturating_add(u64::from(second == 59));
+    let is_usual_in_hours = matches!(second, 0 | 59)
+        && !whole.is_multiple_of(5)
+        && [4, 6].iter().any(|&n| whole.is_multiple_of(n));
+    // LSF's -W is always hours and minutes.
+    let means_hours =
+        before.starts_with(b"#BSUB") || says_hours(&comment, whole).unwrap_or(is_usual_in_hours);
+    (means_hours && (first, second) != (0, 0)).then_some(())?;
+    mistakes.add(Id::AmbiguousTime, Effect::Silent, |finding| {
+        finding
+            .saying(format!(
+                "Slurm reads {} as minutes and seconds, not hours and minutes",
+                shown(setting.text())
+            ))
+            .at(request.source(setting))
+            .fix(edit::with_value(request, setting, &[setting.text(), b":00"].concat()))
+            .aside(format!("if you do mean minutes, write 0:{first:02}:{second:02}"))
+    });
+    Some(())
+}
+
+/// Whether the comment's first unit makes `number` hours or minutes. `None` if it speaks of something else.
+fn says_hours(comment: &str, number: u64) -> Option<bool> {
+    let words: Vec<&str> = comment
+        .as_bytes()
+        .chunk_by(|one, next| class(*one) == class(*next))
+        .filter_map(|word| word.to_str().ok())
+        .map(|word| word.trim_matches('.'))
+        .filter(|word| word.starts_with(|c: char| c.is_ascii_alphanumeric()))
+        .collect();
+    let at = words.iter().position(|word| HOURS.contains(word) || MINUTES.contains(word))?;
+    let (before, [unit, after @ ..]) = words.split_at_checked(at)? else { return None };
+    let in_hours = HOURS.contains(unit);
+    match (before.last().and_then(|word| amount(word)), after) {
+        (Some(amount), _) if amount as u64 == number => Some(in_hours),
+        (Some(amount), _) => {
+            (in_hours && (amount * 60.0).round() as u64 == number).then_some(false)
+        }
+        // A template's `hh:mm:ss` stays there whatever is filled in.
+        (None, [_, third, ..]) if in_hours && SECONDS.contains(third) => None,
+        (None, _) => Some(in_hours),
+    }
+}
+
+fn class(byte: u8) -> (bool, bool) {
+    (byte.is_ascii_alphabetic(), byte.is_ascii_digit() || byte == b'.')
+}
+
+fn amount(word: &str) -> Option<f64> {
+    match word {
+        "a" | "an" | "the" | "per" => Some(1.0),
+        "half" => Some(0.5),
+        "quarter" => Some(0.25),
+        _ => NUMBERS
+            .iter()
+            .zip(1..)
+            .find_map(|(name, number)| (*name == word).then_some(f64::from(number)))
+            .or_else(|| word.parse().ok()),
+    }
+}

@@ -1,0 +1,73 @@
+//! Requests for GPUs that Slurm refuses or cuts down. A site may have other generic resources, of any name.
+
+use bstr::ByteSlice;
+
+use super::edit;
+use super::mistakes::{Effect, Mistakes};
+use crate::findings::Id;
+use crate::request::{Component, Origin, Request, Setting};
+use crate::slurm::values::{digits, gres};
+use crate::text::shown;
+
+pub fn ends_in_count(entry: &[u8]) -> bool {
+    entry.rsplit_str(":").next().and_then(digits).is_some()
+}
+
+/// What was meant by a value of `--gres`, or of `--gpus` and its kin, that is surely wrong.
+pub fn repaired(option: &str, value: &[u8]) -> Option<Vec<u8>> {
+    let repair = if option == "gres" { resource } else { type_and_count };
+    let entries = value.split_str(",").map(|entry| repair(entry).unwrap_or_else(|| entry.into()));
+    Some(bstr::join(",", entries)).filter(|meant| meant != value)
+}
+
+fn resource(entry: &[u8]) -> Option<Vec<u8>> {
+    let entry = gres::without_prefix(entry);
+    if digits(entry).is_some() {
+        return Some([b"gpu:", entry].concat());
+    }
+    let (name, rest) = entry.split_once_str(":").unwrap_or((entry, b"1"));
+    matches!(name.to_ascii_lowercase().as_slice(), b"gpu" | b"gpus" | b"ngpus").then_some(())?;
+    let rest = type_and_count(rest).or_else(|| match rest {
+        b"" => Some(b"1".into()),
+        _ => (name != b"gpu").then(|| rest.into()),
+    })?;
+    Some([b"gpu:", rest.as_slice()].concat())
+}
+
+fn type_and_count(entry: &[u8]) -> Option<Vec<u8>> {
+    gres::gpus_in_option(entry).uncounted.then_some(())?;
+    let fields: Vec<_> = entry.split_str(":").filter(|field| !field.is_empty()).collect();
+    match *fields.as_slice() {
+        [count] if digits(count).is_some() => Some(count.into()),
+        [count, kind] if digits(count).is_some() => Some([kind, b":", count].concat()),
+        [kind, count] if digits(count).is_some() => Some([kind, b":", count].concat()),
+        [kind] | [kind, _] if entry.contains(&b':') => Some([kind, b":1"].concat()),
+        _ => None,
+    }
+}
+
+/// sbatch puts both into one list, with `--gres` last, and the last count wins.
+pub fn asked_twice(request: &Request, job: &Component, mistakes: &mut Mistakes) -> Option<()> {
+    let (per_node, list) = (job.given("gpus-per-node")?, job.given("gres")?);
+    let (lost, kept) = (gres::gpus_in_option(per_node.text()), gres::gpus_in_list(list.text()));
+    let in_script = |setting: &Setting| matches!(setting.origin, Origin::Script(_));
+    let is_overridden_on_purpose = in_script(per_node) && !in_script(list);
+    let is_replaced = lost.counts.keys().eq(kept.counts.keys()) && lost.counts != kept.counts;
+    let is_settled = mistakes.has_settled(per_node) || mistakes.has_settled(list);
+    (is_replaced && !is_overridden_on_purpose && !is_settled).then_some(())?;
+    mistakes.add(Id::RepeatedOption, Effect::Silent, |finding| {
+        let (old, new) = (shown(per_node.word()), shown(list.word()));
+        let finding = finding
+            .saying(format!("{old} has no effect, as {new} replaces it"))
+            .at(request.source(per_node));
+        if in_script(per_node) && !edit::is_translated(request, per_node) {
+            let aside = "if that is the number you want, put it in --gres";
+            return finding.fix(edit::without(request, per_node)).aside(aside);
+        }
+        let is_gpu = |entry: &[u8]| !gres::gpus_in_list(entry).counts.is_empty();
+        let others = list.text().split_str(",").filter(|entry| !is_gpu(entry)).map(Vec::from);
+        let wanted = per_node.text().split_str(",").map(|entry| [b"gpu:", entry].concat());
+        finding.fix(edit::with_value(request, list, &bstr::join(",", wanted.chain(others))))
+    });
+    Some(())
+}

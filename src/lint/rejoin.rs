@@ -1,0 +1,68 @@
+//! One value that was written as several words, such as `gpu:a100 2` or `BEGIN END`.
+
+use bstr::ByteSlice;
+
+use super::values::is_mail_type;
+use super::{gpus, repairs};
+use crate::slurm::options::{Kind, OptionSpec};
+
+use crate::slurm::values::{array, digits};
+
+/// Words that give away an explanation, where any word could be a name.
+const PROSE: &str = "a an and are as be by change default feature features for here if in is it job \
+    jobs list name needed node nodes not of on only optional or partition partitions queue \
+    request required run select set the this to type use we which with you your";
+
+/// `pieces` are the option's value and the words after it. `None` if those read as an explanation.
+pub fn value(spec: &OptionSpec, pieces: &[&[u8]]) -> Option<Vec<u8>> {
+    let (&given, strays) = pieces.split_first()?;
+    let with = |joint: &str| {
+        let bare = pieces.iter().map(|piece| piece.trim_with(|c| joint.contains(c)));
+        bstr::join(joint, bare.filter(|piece| !piece.is_empty()))
+    };
+    let items = || strays.iter().flat_map(|it| it.split_str(",")).filter(|it| !it.is_empty());
+    let list_of = |is_item: fn(&[u8]) -> bool| items().all(is_item).then(|| with(","));
+    let is_number = |word: &[u8]| digits(word.trim_with(|c| c == ':')).is_some();
+    match (spec.kind, spec.long.as_ref()) {
+        (Kind::Time, _) => repairs::time(&with(" ")).map(Vec::from),
+        // In `4000 4 GB`, the second size only says the first again.
+        (Kind::Size, _) if !items().any(has_digit) => repairs::size(&with(" ")).map(Vec::from),
+        (_, "gres") if gpus::ends_in_count(given) => list_of(|it| it.contains(&b':')),
+        (_, "gres" | "gpus" | "gpus-per-node" | "gpus-per-socket" | "gpus-per-task") => {
+            let value = with(":");
+            let is_whole = match strays {
+                [only] => gpus::ends_in_count(only) || has_digit(only),
+                [kind, count] => is_name(kind.trim_with(|c| c == ':')) && is_number(count),
+                _ => false,
+            };
+            (is_whole && !is_number(given))
+                .then(|| gpus::repaired(&spec.long, &value).unwrap_or(value))
+        }
+        (_, "mail-type") => list_of(is_mail_type),
+        (_, "mail-user") => list_of(|it| it.contains(&b'@')),
+        (_, "exclude" | "nodelist") => list_of(|it| is_name(it) && has_digit(it)),
+        (_, "partition" | "constraint" | "clusters") => list_of(is_name),
+        (_, "export") => list_of(|it| it.contains(&b'=')),
+        (_, "dependency") if items().all(is_number) => Some(with(":")),
+        (_, "dependency" | "licenses") => list_of(|it| it.contains(&b':') && has_digit(it)),
+        (_, "array") if matches!(strays, [[b'%', ..]]) => Some(bstr::concat(pieces)),
+        (_, "array") => list_of(|it| array::size(it).is_some()),
+        _ => None,
+    }
+}
+
+/// Whether some of the words can be the value while the rest explain it. Not so where any word could be an item.
+pub fn has_telltale_words(spec: &OptionSpec) -> bool {
+    !["partition", "constraint", "clusters", "array", "dependency"].contains(&spec.long.as_ref())
+}
+
+fn has_digit(word: &[u8]) -> bool {
+    word.iter().any(u8::is_ascii_digit)
+}
+
+fn is_name(word: &[u8]) -> bool {
+    word.first().is_some_and(u8::is_ascii_alphanumeric)
+        && digits(word).is_none()
+        && word.iter().all(|byte| byte.is_ascii_alphanumeric() || b"-_[]".contains(byte))
+        && !PROSE.split(' ').any(|prose| word.eq_ignore_ascii_case(prose.as_bytes()))
+}
