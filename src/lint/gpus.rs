@@ -4,7 +4,7 @@ use bstr::ByteSlice;
 
 use super::edit;
 use super::mistakes::{Effect, Mistakes};
-use crate::findings::Id;
+use crate::findings::{Finding, Fix, Id};
 use crate::request::{Component, Origin, Request, Setting};
 use crate::slurm::values::{digits, gres};
 use crate::text::shown;
@@ -44,6 +44,21 @@ fn type_and_count(entry: &[u8]) -> Option<Vec<u8>> {
         [kind] | [kind, _] if entry.contains(&b':') => Some([kind, b":1"].concat()),
         _ => None,
     }
+}
+
+/// Only for where no profile is known, as one may add the GPU.
+pub fn memory_without_gpu(request: &Request) -> Option<Finding> {
+    let has_gpu = |job: &Component| {
+        job.settings()
+            .any(|it| it.asks_for_gpus() || it.name == "gres" || it.name == "ntasks-per-gpu")
+    };
+    (!request.components.iter().any(has_gpu)).then_some(())?;
+    let memory = request.components.first()?.given("mem-per-gpu")?;
+    let finding = Finding::new(Id::GpuRequired, "Slurm refuses --mem-per-gpu in a job with no GPU")
+        .at(request.source_marking(memory, b""))
+        .fix(Fix::InsertDirective("#SBATCH --gres=gpu:1".into()))
+        .aside("or use --mem");
+    Some(Finding { stops_the_job: true, ..finding })
 }
 
 /// sbatch puts both into one list, with `--gres` last, and the last count wins.

@@ -28,6 +28,7 @@ mod values;
 
 pub use edit::{is_foreign, quoted, with_value};
 pub use file::empty_script;
+pub use gpus::memory_without_gpu;
 pub use unread_gpu::unread_gpu_request;
 
 use crate::environment::Environment;

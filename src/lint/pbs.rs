@@ -7,33 +7,38 @@ use bstr::ByteSlice;
 use super::combinations::{differ, is_left_to_script};
 use super::mistakes::{Effect, Mistakes};
 use super::syntax::DirectiveLine;
-use super::values::setting_of;
-use super::{Subject, edit, pbs_resources, typography};
+use super::values::{self, setting_of};
+use super::{Subject, edit, pbs_resources, shell, typography, unread};
 use crate::findings::{Fix, Id};
-use crate::request::Script;
+use crate::request::{Component, Script};
 use crate::slurm::directives::{Flaw, FlawKind};
-use crate::slurm::foreign::Merge;
+use crate::slurm::foreign::{Foreign, Merge, scanned};
 use crate::slurm::getopt::Misuse;
 use crate::slurm::options::Table;
-use crate::slurm::words::{self, Line};
+use crate::slurm::words::Line;
 use crate::text::shown;
-
-/// sbatch looks no further than this many lines that are not comments.
-const LINES_SCANNED: usize = 100;
 
 pub fn check(script: &Script, subject: Subject<'_>, mistakes: &mut Mistakes) {
     let components = &subject.request.components;
     let Some(job) = components.first().filter(|job| job.get("ignore-pbs").is_none()) else {
         return;
     };
-    let has_bsub = scanned(script).any(|line| line.text.starts_with(b"#BSUB"));
+    let has_bsub = scanned(&script.text).any(|line| line.text.starts_with(b"#BSUB"));
     let (marker, table) = if has_bsub { ("#BSUB", Table::bsub()) } else { ("#PBS", Table::pbs()) };
-    let asked = pbs_resources::already_asked(job);
-    for line in scanned(script).filter(|line| line.text.starts_with_str(marker)) {
-        let line = DirectiveLine::new(script, table, line, marker.len());
-        if !typography::check(&line, mistakes) && !line.unclosed_quote(mistakes) && !has_bsub {
-            pbs_resources::check(&line, &asked, mistakes);
-        }
+    let marked: Vec<_> =
+        scanned(&script.text).filter(|line| line.text.starts_with_str(marker)).collect();
+    if only_passed_on(script, subject.table, marker, &marked, mistakes) {
+        return;
+    }
+    let mut lines: Vec<_> = marked
+        .into_iter()
+        .map(|line| DirectiveLine::new(script, table, line, marker.len()))
+        .collect();
+    lines.retain(|line| !typography::check(line, mistakes) && !line.unclosed_quote(mistakes));
+    if !has_bsub {
+        unread::check_pbs(script, mistakes);
+        pbs_resources::check(&lines, job, mistakes);
+        lost_environment(script, job, mistakes);
     }
     for flaw in &script.foreign.flaws {
         if !mistakes.is_settled(flaw.place.line) {
@@ -43,12 +48,54 @@ pub fn check(script: &Script, subject: Subject<'_>, mistakes: &mut Mistakes) {
     overrides(script, subject, marker, mistakes);
 }
 
-fn scanned(script: &Script) -> impl Iterator<Item = Line<'_>> {
-    let mut others = 0;
-    words::lines(&script.text).take_while(move |line| {
-        others += usize::from(!line.text.starts_with(b"#"));
-        others <= LINES_SCANNED
-    })
+/// sbatch knows nothing of here-documents, so it obeys the lines that a script writes for another job.
+fn only_passed_on(
+    script: &Script,
+    table: Table<'_>,
+    marker: &str,
+    marked: &[Line<'_>],
+    mistakes: &mut Mistakes,
+) -> bool {
+    let Foreign { options, flaws, .. } = &script.foreign;
+    let (Some(first), Some(last)) = (marked.first(), marked.last()) else {
+        return false;
+    };
+    let has_its_own = shell::own_lines(&script.text)
+        .take_while(|code| code.line.number <= last.number)
+        .any(|code| code.line.text.starts_with_str(marker));
+    if has_its_own || options.is_empty() && flaws.is_empty() {
+        return false;
+    }
+    marked.iter().for_each(|line| mistakes.settle(line.number));
+    let is_refused = !flaws.is_empty()
+        || options.values().any(|option| values::is_refused(table, &option.directive));
+    mistakes.add(Id::PbsOverridesSbatch, Effect::stopping_if(is_refused), |finding| {
+        finding
+            .saying(format!(
+                "sbatch applies {marker} lines to this job, even in a here-document or a string"
+            ))
+            .at(edit::source(script, &first.place(0..marker.len())))
+            .fix(Fix::InsertDirective("#SBATCH --ignore-pbs".into()))
+    });
+    true
+}
+
+/// sbatch ignores `-V`, and makes `-v` the whole list of what is exported.
+fn lost_environment(script: &Script, job: &Component, mistakes: &mut Mistakes) -> Option<()> {
+    let listed = &script.foreign.options.get("export")?.directive;
+    let has_all = job.value("export")?.split_str(",").any(|item| item.eq_ignore_ascii_case(b"ALL"));
+    let has_its_own = script.directives.sections.iter().flatten().any(|it| it.name == "export");
+    let is_lost = script.foreign.exports_all && !has_all && !has_its_own;
+    (is_lost && is_left_to_script(job, "export")).then_some(())?;
+    mistakes.add(Id::PbsResourceDropped, Effect::Silent, |finding| {
+        finding
+            .saying(
+                "sbatch does not translate -V, so the job gets only the variables that -v names",
+            )
+            .at(edit::source(script, &listed.place))
+            .fix(Fix::InsertDirective("#SBATCH --export=ALL".into()))
+    });
+    Some(())
 }
 
 fn refused(script: &Script, marker: &str, Flaw { kind, place }: &Flaw, mistakes: &mut Mistakes) {

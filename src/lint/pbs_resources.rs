@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use bstr::ByteSlice;
 
+use super::combinations::is_left_to_script;
 use super::edit;
 use super::mistakes::{Effect, Mistakes};
 use super::syntax::DirectiveLine;
@@ -11,7 +12,8 @@ use crate::findings::{Fix, Id};
 use crate::request::{Component, Script};
 use crate::slurm::families;
 use crate::slurm::getopt::{Getopt, Token};
-use crate::slurm::values::digits;
+use crate::slurm::options::Kind;
+use crate::slurm::values::{self, digits};
 use crate::slurm::words::Place;
 use crate::text::shown;
 
@@ -62,7 +64,7 @@ struct List<'a> {
 }
 
 /// The options of `SPELLINGS` that the job has already: a script for both schedulers says it twice.
-pub fn already_asked(job: &Component) -> Vec<&'static str> {
+fn already_asked(job: &Component) -> Vec<&'static str> {
     let is_asked = |option: &&str| match *option {
         "gres" => job.settings().any(|setting| setting.asks_for_gpus()),
         _ => job.settings().any(|setting| families::are_rivals(option, &setting.name)),
@@ -70,9 +72,81 @@ pub fn already_asked(job: &Component) -> Vec<&'static str> {
     SPELLINGS.iter().map(|(_, option, _)| *option).filter(is_asked).collect()
 }
 
-pub fn check(line: &DirectiveLine<'_>, asked: &[&'static str], mistakes: &mut Mistakes) {
+pub fn check(lines: &[DirectiveLine<'_>], job: &Component, mistakes: &mut Mistakes) {
+    let asked = already_asked(job);
+    let lists: Vec<_> = lines.iter().flat_map(|line| lists_in(line, &asked)).collect();
+    for list in &lists {
+        for field in list.whole.split(b",") {
+            match field.text.split_once_str("=") {
+                Some((b"nodes", _)) => list.properties(&field, mistakes),
+                Some((b"walltime" | b"cput", value)) => list.seconds(&field, value, mistakes),
+                _ => {
+                    for resource in field.split(b":") {
+                        list.dropped(&resource, mistakes);
+                        list.bytes(&resource, mistakes);
+                    }
+                }
+            }
+        }
+    }
+    for (option, kind, keys) in
+        [("time", Kind::Time, &["walltime", "cput", "pcput"][..]), ("mem", Kind::Size, &["mem"])]
+    {
+        if is_left_to_script(job, option) {
+            repeats(&lists, kind, keys, mistakes);
+        }
+    }
+}
+
+/// All of `keys` set one option, so the last wins. Only the first of them means what that option does.
+fn repeats(lists: &[List<'_>], kind: Kind, keys: &[&str], mistakes: &mut Mistakes) -> Option<()> {
+    let fields = lists.iter().flat_map(|list| list.whole.split(b",").map(move |it| (list, it)));
+    let given: Vec<_> = fields
+        .filter_map(|(list, field)| {
+            let (key, value) = field.text.split_once_str("=")?;
+            let is_main = keys.iter().position(|known| known.as_bytes() == key)? == 0;
+            Some((list, field, is_main, values::quantity(kind, value)?))
+        })
+        .collect();
+    let ((last_list, last, last_is_main, in_force), earlier) = given.split_last()?;
+    let mut lost = earlier.iter().filter(|(_, _, is_main, amount)| *is_main && amount != in_force);
+    if !last_is_main {
+        let (_, walltime, ..) = lost.next_back()?;
+        mistakes.add(Id::RepeatedOption, Effect::Silent, |finding| {
+            finding
+                .saying(format!(
+                    "sbatch takes {} for the time limit, so it replaces {} on line {}",
+                    shown(last.text),
+                    shown(walltime.text),
+                    walltime.place.line
+                ))
+                .at(edit::source(last_list.script, &last.place))
+                .fix(last_list.removal(last))
+        });
+        return Some(());
+    }
+    for (list, field, ..) in lost {
+        mistakes.add(Id::RepeatedOption, Effect::Silent, |finding| {
+            finding
+                .saying(format!(
+                    "{} has no effect, as {} on line {} replaces it",
+                    shown(field.text),
+                    shown(last.text),
+                    last.place.line
+                ))
+                .at(edit::source(list.script, &field.place))
+                .fix(list.removal(field))
+        });
+    }
+    Some(())
+}
+
+fn lists_in<'a>(
+    line: &'a DirectiveLine<'a>,
+    asked: &'a [&'static str],
+) -> impl Iterator<Item = List<'a>> {
     let script = line.script;
-    let lists = Getopt::new(line.table, &line.words, 0).filter_map(|token| match token {
+    Getopt::new(line.table, &line.words, 0).filter_map(move |token| match token {
         Token::Option { spec, value: Some(value), words } if spec.letter == Some(b'l') => {
             let words = line.words.get(words)?;
             let option = edit::spanning(&words.first()?.place, &words.last()?.place);
@@ -81,20 +155,7 @@ pub fn check(line: &DirectiveLine<'_>, asked: &[&'static str], mistakes: &mut Mi
             Some(List { script, asked, option, whole })
         }
         _ => None,
-    });
-    for list in lists {
-        for field in list.whole.split(b",") {
-            match field.text.split_once_str("=") {
-                Some((b"nodes", _)) => list.properties(&field, mistakes),
-                Some((b"walltime" | b"cput", value)) => list.seconds(&field, value, mistakes),
-                _ => {
-                    for resource in field.split(b":") {
-                        list.dropped(&resource, mistakes);
-                    }
-                }
-            }
-        }
-    }
+    })
 }
 
 impl<'s> Piece<'s> {
@@ -139,6 +200,28 @@ impl List<'_> {
         });
     }
 
+    /// sbatch drops the `b` of any size, which leaves a number of megabytes.
+    fn bytes(&self, resource: &Piece<'_>, mistakes: &mut Mistakes) -> Option<()> {
+        let (b"mem" | b"file", value @ [number @ .., b'b' | b'B']) =
+            resource.text.split_once_str("=")?
+        else {
+            return None;
+        };
+        let bytes = digits(number).filter(|&bytes| bytes > 0)?;
+        mistakes.add(Id::BadSize, Effect::Silent, |finding| {
+            let place = edit::part_of(self.script, &resource.place, value)
+                .unwrap_or(resource.place.clone());
+            finding
+                .saying(format!(
+                    "TORQUE reads {} as bytes, but sbatch reads it as megabytes",
+                    shown(value)
+                ))
+                .at(edit::source(self.script, &place))
+                .fix(edit::replace(self.script, &place, format!("{}mb", bytes.div_ceil(1 << 20))))
+        });
+        Some(())
+    }
+
     /// In `nodes=2:ppn=4:v100+node7`, each chunk starts with a count or a host.
     fn properties(&self, field: &Piece<'_>, mistakes: &mut Mistakes) {
         let is_property = |part: &Piece<'_>| {
@@ -156,6 +239,14 @@ impl List<'_> {
                     .fix(self.removal(&part));
                 if part.text.contains(&b'=') {
                     return finding;
+                }
+                // sbatch has no way to read a type in `gpus=`, and refuses that beside a typed --gres.
+                let gpus = field.text.split_str(":").find_map(|it| digits(it.strip_prefix(b"gpus=")?));
+                if let Some(count) = gpus {
+                    return finding.aside(format!(
+                        "that allows any GPU: if {name} is a type of GPU, also replace gpus={count} \
+                         with a line #SBATCH --gres=gpu:{name}:{count}"
+                    ));
                 }
                 finding.aside(format!(
                     "if the nodes have it as a feature, add #SBATCH --constraint={name}"

@@ -18,14 +18,9 @@ const MAKE_NODE_FILE: &str =
     r#"export PBS_NODEFILE=$(mktemp); srun hostname | sort >"$PBS_NODEFILE""#;
 
 /// A script that tests for one of these was written for both schedulers.
-const TELLTALES: [&str; 6] = [
-    "PBS_ENVIRONMENT",
-    "PBS_JOBID",
-    "PBS_O_WORKDIR",
-    "SLURM_JOBID",
-    "SLURM_JOB_ID",
-    "SLURM_SUBMIT_DIR",
-];
+const TELLTALES: [&str; 4] = ["PBS_ENVIRONMENT", "PBS_JOBID", "SLURM_JOBID", "SLURM_JOB_ID"];
+/// A test for one of these may guard no more than a `cd`, so it speaks only for its own `if`.
+const FOLDERS: [&str; 2] = ["PBS_O_WORKDIR", "SLURM_SUBMIT_DIR"];
 
 const SPELLINGS: [(&str, &str); 18] = [
     ("PBS_ARRAYID", "SLURM_ARRAY_TASK_ID"),
@@ -74,7 +69,14 @@ pub fn check(script: &Script, mistakes: &mut Mistakes) {
         .filter(|(torque, slurm)| is_assigned(torque) || is_tested(torque) || is_tested(slurm))
         .map(|(torque, _)| *torque)
         .collect();
+    let mut guarded_depth = 0_usize;
     for code in shell::own_lines(&script.text) {
+        let text = code.line.text;
+        if guarded_depth > 0 || asks_if_set(text) && FOLDERS.iter().any(|it| text.contains_str(it))
+        {
+            guarded_depth = depth_after(text, guarded_depth);
+            continue;
+        }
         let mut on_this_line = BTreeSet::new();
         for found in code.dollars.iter().filter_map(|&column| use_at(&code, column)) {
             if provided.contains(found.torque) || !on_this_line.insert(found.torque) {
@@ -87,6 +89,16 @@ pub fn check(script: &Script, mistakes: &mut Mistakes) {
             });
         }
     }
+}
+
+/// How many `if`s are open after the line.
+fn depth_after(line: &[u8], before: usize) -> usize {
+    let commands = line.split_str("#").next().unwrap_or_default().split_str(";");
+    commands.fold(before, |depth, command| match command.fields_with(char::is_whitespace).next() {
+        Some(b"if") => depth + 1,
+        Some(b"fi" | b"endif") => depth.saturating_sub(1),
+        _ => depth,
+    })
 }
 
 fn asks_if_set(line: &[u8]) -> bool {

@@ -15,6 +15,8 @@ use crate::slurm::words::{self, Line};
 use crate::text::{misspelt, shown};
 
 const MARKER: &str = "#SBATCH";
+const NOT_IN_FIRST_COLUMN: &str =
+    "sbatch ignores a directive that does not start in the first column";
 
 /// A comment that ends in one of these is talking about the directive that follows.
 const LEAD_INS: [&str; 18] = [
@@ -45,6 +47,37 @@ pub fn check(script: &Script, table: Table<'_>, mistakes: &mut Mistakes) {
     }
 }
 
+/// An indented `#PBS`, `#PSB` or `#pbs`.
+pub fn check_pbs(script: &Script, mistakes: &mut Mistakes) {
+    for line in words::lines(&script.text).take_while(|line| !line.is_command()) {
+        let text = line.text.trim_ascii_start();
+        let marker = text.fields_with(char::is_whitespace).next().unwrap_or_default();
+        let indent = line.text.len() - text.len();
+        let place = line.place(0..indent + marker.len());
+        let is_meant =
+            [b"#PBS", b"#PSB", b"#BPS"].iter().any(|it| marker.eq_ignore_ascii_case(*it));
+        if !is_meant
+            || line.text.starts_with(b"#PBS")
+            || only_options(line, indent + marker.len(), Table::pbs()).is_none()
+        {
+            continue;
+        }
+        let (id, message) = match marker {
+            b"#PBS" => (Id::IndentedDirective, NOT_IN_FIRST_COLUMN.into()),
+            _ => (
+                Id::MisspeltDirective,
+                format!("sbatch ignores this line, as it starts with {}, not #PBS", shown(marker)),
+            ),
+        };
+        mistakes.add(id, Silent, |finding| {
+            finding
+                .saying(message)
+                .at(edit::source(script, &place))
+                .fix(edit::replace(script, &place, "#PBS"))
+        });
+    }
+}
+
 /// Where the marker starts, in a line that is a directive but for its place.
 fn marker_column(line: Line<'_>) -> Option<usize> {
     let text = line.text.trim_ascii_start();
@@ -69,7 +102,7 @@ fn indented(script: &Script, line: Line<'_>, mistakes: &mut Mistakes) -> bool {
     mistakes.add(Id::IndentedDirective, Silent, |finding| {
         let indent = line.place(0..column);
         finding
-            .saying("sbatch ignores a directive that does not start in the first column")
+            .saying(NOT_IN_FIRST_COLUMN)
             .at(edit::source(script, &indent))
             .fix(edit::replace(script, &indent, ""))
     });

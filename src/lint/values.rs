@@ -9,7 +9,7 @@ use super::{Subject, ambiguous_time, edit, expansion, gpus, names, repairs};
 use crate::findings::{Fix, Id};
 use crate::request::{Origin, Request, Setting};
 use crate::slurm::directives::Directive;
-use crate::slurm::options::{Argument, Kind};
+use crate::slurm::options::{Argument, Kind, OptionSpec, Table};
 use crate::slurm::values::keywords::{self, MAIL_TYPES};
 use crate::slurm::values::{self, array, digits, leading_number};
 use crate::slurm::words::Place;
@@ -67,6 +67,12 @@ pub fn setting_of(Directive { name, value, place }: &Directive) -> Setting {
     Setting { name: name.clone(), value: value.clone(), origin: Origin::Script(place.clone()) }
 }
 
+pub fn is_refused(table: Table<'_>, directive: &Directive) -> bool {
+    let fault =
+        || Grammar::of(table.exactly(directive.name.as_bytes())?).fault(directive.value.as_ref()?);
+    fault() == Some(Effect::StopsTheJob)
+}
+
 fn typed_word(setting: &Setting) -> Option<&[u8]> {
     match &setting.origin {
         Origin::CommandLine(words) => words.first().map(|word| word.as_slice()),
@@ -82,17 +88,7 @@ fn check_one(subject: Subject<'_>, setting: &Setting, is_live: bool, mistakes: &
     let Some(spec) = spec.filter(|spec| spec.argument == Argument::Required) else {
         return;
     };
-    let grammar = match (spec.kind, setting.name.as_ref()) {
-        (_, "array") => Grammar::Array,
-        (_, "mail-type") => Grammar::MailTypes,
-        (_, "gres") => Grammar::Gres,
-        (_, "gpus" | "gpus-per-node" | "gpus-per-socket" | "gpus-per-task") => Grammar::Gpus,
-        (_, "ntasks-per-node") => Grammar::Quantity(Kind::Positive),
-        (Kind::Time | Kind::Size | Kind::Count | Kind::Positive | Kind::Nodes, _) => {
-            Grammar::Quantity(spec.kind)
-        }
-        _ => Grammar::Free,
-    };
+    let grammar = Grammar::of(spec);
     // Slurm reads these as it meets them, so it refuses even one that a later one replaces.
     let is_read_at_once = matches!(grammar, Grammar::Quantity(_) | Grammar::MailTypes);
     let fault = grammar.fault(setting.text());
@@ -117,6 +113,20 @@ fn check_one(subject: Subject<'_>, setting: &Setting, is_live: bool, mistakes: &
 }
 
 impl Grammar {
+    fn of(spec: &OptionSpec) -> Self {
+        match (spec.kind, spec.long.as_ref()) {
+            (_, "array") => Self::Array,
+            (_, "mail-type") => Self::MailTypes,
+            (_, "gres") => Self::Gres,
+            (_, "gpus" | "gpus-per-node" | "gpus-per-socket" | "gpus-per-task") => Self::Gpus,
+            (_, "ntasks-per-node") => Self::Quantity(Kind::Positive),
+            (Kind::Time | Kind::Size | Kind::Count | Kind::Positive | Kind::Nodes, _) => {
+                Self::Quantity(spec.kind)
+            }
+            _ => Self::Free,
+        }
+    }
+
     fn fault(self, value: &[u8]) -> Option<Effect> {
         let is_refused = match self {
             // Slurm takes `-5`, and makes nonsense of it.
@@ -288,7 +298,7 @@ fn cut_at_hash(request: &Request, setting: &Setting, mistakes: &mut Mistakes) ->
         return None;
     };
     let after = script.text.get(place.span.end..).filter(|after| after.starts_with(b"#"))?;
-    let mut words = after.lines().next()?.fields();
+    let mut words = after.lines().next()?.fields_with(char::is_whitespace);
     let tail = words.next()?;
     let is_part_of_a_name = tail.get(1).is_some_and(u8::is_ascii_digit)
         || tail.trim_end_with(|c| c == '.').find_byteset("./%").is_some();

@@ -7,7 +7,7 @@ use bstr::BString;
 
 use super::directives::{self, Directive, Flaw};
 use super::options::Table;
-use super::words::{self, Place, Word};
+use super::words::{self, Line, Place, Word};
 use super::{bsub, pbs};
 
 /// This scan goes on past the first command, until it has met this many lines that are not comments.
@@ -64,18 +64,19 @@ pub fn read(script: &[u8]) -> Foreign {
     Foreign { flaws, ..foreign }
 }
 
+/// The lines in which sbatch looks for them.
+pub fn scanned(script: &[u8]) -> impl Iterator<Item = Line<'_>> {
+    let mut others = 0;
+    words::lines(script).take_while(move |line| {
+        others += usize::from(!line.text.starts_with(b"#"));
+        others <= LINES_SCANNED
+    })
+}
+
 fn marked_words(script: &[u8], marker: &[u8], flaws: &mut Vec<Flaw>) -> Option<Vec<Word>> {
     let mut found = None;
-    let mut other_lines = 0;
-    for line in words::lines(script) {
-        if line.text.starts_with(marker) {
-            directives::gather(line, marker.len(), found.get_or_insert_default(), flaws);
-        } else if !line.text.starts_with(b"#") {
-            other_lines += 1;
-            if other_lines > LINES_SCANNED {
-                break;
-            }
-        }
+    for line in scanned(script).filter(|line| line.text.starts_with(marker)) {
+        directives::gather(line, marker.len(), found.get_or_insert_default(), flaws);
     }
     found
 }

@@ -81,7 +81,13 @@ fn findings(
     }
     let Call { line, table, env, machine, .. } = &call;
     let request = Request::read(line, env, *table, *machine)?;
-    Ok(lint::findings(Subject { request: &request, line, table: *table, env, machine: *machine }))
+    let mut findings =
+        lint::findings(Subject { request: &request, line, table: *table, env, machine: *machine });
+    // Any other mistake may be what hides the request for a GPU.
+    if findings.is_empty() {
+        findings.extend(lint::memory_without_gpu(&request));
+    }
+    Ok(findings)
 }
 
 /// The wrapper leaves these to sbatch, which is not here to answer.

@@ -76,3 +76,40 @@ fn a_command_in_a_fix_takes_the_scripts_name_as_text() {
     assert_eq!(sandbox.read(name), "#!/bin/sh\ntrue\n");
     assert!(!sandbox.path("made").exists());
 }
+
+#[test]
+fn memory_for_each_gpu_needs_a_gpu() {
+    let sandbox = Sandbox::new();
+    let mut job = Job::new(&sandbox, LINT, "#!/bin/sh\n#SBATCH --mem-per-gpu=1G\ntrue\n");
+    let finding = job.only("gpu-required");
+    assert_eq!(finding["severity"], "error");
+    assert_eq!(finding["message"], "Slurm refuses --mem-per-gpu in a job with no GPU");
+    assert_eq!(finding["fix"], "insert as line 2: #SBATCH --gres=gpu:1");
+    job.apply(&finding);
+    job.assert_quiet();
+}
+
+#[test]
+fn an_output_that_is_a_missing_folder_gets_a_file_name_and_then_the_folder() {
+    let sandbox = Sandbox::new();
+    let mut job = Job::new(&sandbox, LINT, "#!/bin/sh\n#SBATCH --output=logs/\ntrue\n");
+    for (id, fix) in [
+        ("bad-value", "replace line 2 with: #SBATCH --output=logs/slurm-%j.out"),
+        ("missing-output-folder", "run: mkdir -p logs"),
+    ] {
+        let finding = job.only(id);
+        assert_eq!(finding["fix"], fix);
+        job.apply(&finding);
+    }
+    job.assert_quiet();
+    Job::new(&sandbox, LINT, "#!/bin/sh\n#SBATCH -o logs\ntrue\n").only("bad-value");
+}
+
+#[test]
+fn the_folders_before_a_pattern_must_exist() {
+    let script = "#!/bin/sh\n#SBATCH -o nolog/%j/out\ntrue\n";
+    let finding = Job::new(&Sandbox::new(), LINT, script).only("missing-output-folder");
+    let message =
+        "there is no folder \"nolog\" for --output, so the job may fail and leave no output";
+    assert_eq!(finding["message"], message);
+}
