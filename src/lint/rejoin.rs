@@ -31,7 +31,11 @@ pub fn value(spec: &OptionSpec, pieces: &[&[u8]]) -> Option<Vec<u8>> {
         (_, "gres" | "gpus" | "gpus-per-node" | "gpus-per-socket" | "gpus-per-task") => {
             let value = with(":");
             let is_whole = match strays {
-                [only] => gpus::ends_in_count(only) || has_digit(only),
+                [only] if matches!(given, b"gpu" | b"gpu:") && has_digit(only) => {
+                    is_number(only) || only.first().is_some_and(u8::is_ascii_alphabetic)
+                }
+                // Slurm would read the 80GB of `gpu:a100 80GB` as a count.
+                [only] => is_number(only),
                 [kind, count] => is_name(kind.trim_with(|c| c == ':')) && is_number(count),
                 _ => false,
             };

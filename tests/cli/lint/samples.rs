@@ -50,6 +50,7 @@ const DIRECTIVES: &[Sample] = &[
     ("stray-word", "#SBATCH --mem=4 GB per node", Refuses, "MinMemoryNode=4G"),
     ("stray-word", "#SBATCH --mem=4096 4 GB", Refuses, "MinMemoryNode=4G"),
     ("stray-word", "#SBATCH --array=1 3 7", Refuses, "ArrayTaskId=1,3,7"),
+    ("stray-word", "#SBATCH -p a100 --gres=gpu:a100 80GB", Refuses, "TresPerNode=gres:gpu:a100\n"),
     ("spaces-around-equals", "#SBATCH --time = 1:00:00", Refuses, HOUR),
     ("spaces-around-equals", "#SBATCH --time= 1:00:00 # enough", Refuses, HOUR),
     ("spaces-around-equals", "#SBATCH -t = 60", Refuses, HOUR),
