@@ -66,10 +66,10 @@ pub fn asked_twice(request: &Request, job: &Component, mistakes: &mut Mistakes) 
     let (per_node, list) = (job.given("gpus-per-node")?, job.given("gres")?);
     let (lost, kept) = (gres::gpus_in_option(per_node.text()), gres::gpus_in_list(list.text()));
     let in_script = |setting: &Setting| matches!(setting.origin, Origin::Script(_));
-    let is_overridden_on_purpose = in_script(per_node) && !in_script(list);
     let is_replaced = lost.counts.keys().eq(kept.counts.keys()) && lost.counts != kept.counts;
     let is_settled = mistakes.has_settled(per_node) || mistakes.has_settled(list);
-    (is_replaced && !is_overridden_on_purpose && !is_settled).then_some(())?;
+    // A --gres from outside the script overrides on purpose.
+    (is_replaced && in_script(list) && !is_settled).then_some(())?;
     mistakes.add(Id::RepeatedOption, Effect::Silent, |finding| {
         let (old, new) = (shown(per_node.word()), shown(list.word()));
         let finding = finding

@@ -8,7 +8,7 @@ use super::mistakes::{Effect, Mistakes};
 use super::{Subject, edit};
 use crate::findings::{Fix, Id};
 use crate::machine::FileKind;
-use crate::request::{Component, Request, Setting};
+use crate::request::{Component, Origin, Request, Setting};
 use crate::text::shown;
 
 pub fn check(subject: Subject<'_>, job: &Component, mistakes: &mut Mistakes) {
@@ -35,7 +35,9 @@ pub fn check(subject: Subject<'_>, job: &Component, mistakes: &mut Mistakes) {
             }
         }
     }
-    let Some(chdir) = job.given("chdir").filter(|chdir| !mistakes.has_settled(chdir)) else {
+    let is_written =
+        |it: &&Setting| matches!(it.origin, Origin::Script(_)) && !mistakes.has_settled(it);
+    let Some(chdir) = job.given("chdir").filter(is_written) else {
         return;
     };
     let folder = chdir.text();

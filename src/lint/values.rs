@@ -88,7 +88,11 @@ fn check_one(subject: Subject<'_>, setting: &Setting, is_live: bool, mistakes: &
     let Some(spec) = spec.filter(|spec| spec.argument == Argument::Required) else {
         return;
     };
-    let grammar = Grammar::of(spec);
+    let grammar = match Grammar::of(spec) {
+        // A profile that demands a GPU gives the same fix for what is typed.
+        Grammar::Gres if typed_word(setting).is_some() => Grammar::Free,
+        grammar => grammar,
+    };
     // Slurm reads these as it meets them, so it refuses even one that a later one replaces.
     let is_read_at_once = matches!(grammar, Grammar::Quantity(_) | Grammar::MailTypes);
     let fault = grammar.fault(setting.text());

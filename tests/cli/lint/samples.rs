@@ -191,7 +191,7 @@ const DIRECTIVES: &[Sample] = &[
     ("pbs-resource-dropped", "#PBS -l vmem=2gb", Records("MinMemoryCPU=1000M"), "MinMemoryNode=2G"),
     ("pbs-resource-dropped", "#PBS -l procs=4", Records("NumTasks=1"), "NumTasks=4"),
     ("pbs-resource-dropped", "#PBS -l place=excl,walltime=1:00:00", Records("OverSubscribe=OK"), HOUR),
-    ("pbs-resource-dropped", "#PBS -V\n#PBS -v FOO=1\nprintenv FOO PATH || exit", Fails, ""),
+    ("pbs-resource-dropped", "#PBS -V\n#PBS -v FOO=1\nprintenv FOO SLURMWRAP_CONFIG || exit", Fails, ""),
     ("repeated-option", "#PBS -l walltime=1:00:00\n#PBS -l cput=4:00:00", Records("TimeLimit=04:00:00"), HOUR),
     ("repeated-option", "#PBS -l nodes=1,walltime=2:00:00\n#PBS -l walltime=1:00:00", Records(HOUR), HOUR),
     ("bad-size", "#PBS -l mem=2097152b", Records("MinMemoryNode=2T"), "MinMemoryNode=2M"),
