@@ -1,19 +1,16 @@
 //! `slurmwrap init`
 
-pub(super) mod cluster;
-pub(super) mod draft;
-pub(super) mod survey;
-
 use clap::builder::NonEmptyStringValueParser;
 
 use super::Context;
+use super::clusters::cluster::{self, Cluster};
+use super::clusters::{draft, survey};
 use crate::failure::{Failure, Status};
 use crate::site::EXAMPLE;
 use crate::slurm::command::Command;
 use crate::system::slurm_client::{Client, Route};
 use crate::system::{console, real_command};
 use crate::text::shown;
-use cluster::Cluster;
 
 /// Print a commented site file, made from the running clusters
 #[derive(clap::Args)]

@@ -12,6 +12,9 @@ mod shell_init;
 mod show;
 mod with;
 
+mod clusters;
+mod plain_links;
+
 use bstr::BString;
 use clap::{Parser, Subcommand};
 
@@ -30,7 +33,8 @@ use crate::text::escaped;
     override_usage = "slurmwrap COMMAND[.PROFILE] [--dry-run[=json]] [ARGS]...\n       slurmwrap SUBCOMMAND",
     subcommand_help_heading = "Subcommands",
     subcommand_value_name = "SUBCOMMAND",
-    after_help = "COMMAND is sbatch, srun, salloc, squeue or another Slurm command, and needs no link when called this way:\n  slurmwrap sbatch.tinygpu --dry-run job.sh"
+    after_help = "COMMAND is sbatch, srun, salloc, squeue or another Slurm command, and needs \
+        no link when called this way:\n  slurmwrap sbatch.tinygpu --dry-run job.sh"
 )]
 struct Cli {
     #[command(subcommand)]

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use bstr::{BString, ByteSlice};
 
 use super::Context;
-use super::with::plain_links;
+use super::plain_links;
 use crate::failure::{Failure, Problem, Status};
 use crate::findings::Severity;
 use crate::report::shell;

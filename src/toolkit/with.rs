@@ -1,12 +1,10 @@
 //! `slurmwrap with`
 
-pub(super) mod plain_links;
-
 use std::ffi::OsString;
 
 use bstr::{BString, ByteSlice};
 
-use super::Context;
+use super::{Context, plain_links};
 use crate::environment::{self, Changes};
 use crate::failure::{Failure, Status};
 use crate::machine::{FileKind, Machine};

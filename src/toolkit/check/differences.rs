@@ -6,8 +6,8 @@ use crate::failure::Problem;
 use crate::site::{Partition, PartitionGpus, Policy, Profile};
 use crate::slurm::values::time;
 use crate::text::{escaped, listed, shown};
-use crate::toolkit::init::cluster::{Cluster, Gpus, LivePartition};
-use crate::toolkit::init::draft;
+use crate::toolkit::clusters::cluster::{Cluster, Gpus, LivePartition};
+use crate::toolkit::clusters::draft;
 
 /// Whether there is anything to compare.
 pub fn names_partitions(policy: &Policy) -> bool {

@@ -12,7 +12,7 @@ use crate::system::slurm_client::{Client, Route};
 use crate::system::{console, files, real_command};
 use crate::text::{escaped, listed, shown};
 use crate::toolkit::Context;
-use crate::toolkit::init::survey;
+use crate::toolkit::clusters::survey;
 
 /// Prints every difference, and returns whether there was one.
 pub fn report(site: &Site<'_>, context: &Context<'_>) -> Result<bool, Failure> {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::failure::Problem;
 use crate::slurm::command::Command;
 use crate::slurm::options::{self, OptionSpec};
-use crate::toolkit::init::draft;
+use crate::toolkit::clusters::draft;
 
 /// Descriptions, which may mention options too, are indented further.
 const DEEPEST_INDENT: usize = 8;

@@ -1,0 +1,5 @@
+//! The running clusters, and how a site file spells them. `init`, `check --live` and `export` share it.
+
+pub mod cluster;
+pub mod draft;
+pub mod survey;
