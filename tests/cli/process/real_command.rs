@@ -104,3 +104,14 @@ fn a_sites_script_may_call_another_wrapped_command_that_is_a_script() {
 fn every_message_about_the_real_command() {
     check_transcript("real_command");
 }
+
+#[test]
+fn a_job_that_unsets_slurms_variables_is_not_taken_for_a_loop() {
+    let sandbox = Sandbox::new();
+    // It stands for a site's script and the job that it starts, which submits once more.
+    let script = "#!/bin/bash\n[[ $2 == --wrap=again ]] || exec echo submitted\n\
+        export SLURM_JOB_ID=7; unset \"${!SLURM_@}\"; sbatch.cpeg655 --wrap=true\n";
+    sandbox.write("site/sbatch", script);
+    let line = "chmod +x site/sbatch; PATH=~/site:$PATH sbatch.cpeg655 --wrap=again";
+    assert_eq!(sandbox.stdout(line), "submitted");
+}
