@@ -9,7 +9,7 @@ use super::job::{Context, Job};
 use crate::environment;
 use crate::failure::Failure;
 use crate::request::{Component, Setting};
-use crate::site::{Partition, Policy, Preset};
+use crate::site::{Partition, Policy, Preset, Rule};
 use crate::slurm::command::Command;
 use crate::slurm::families;
 use crate::text::{listed, shown};
@@ -18,34 +18,43 @@ const PROFILE_DEFAULT: &str = "the profile's default";
 
 /// In the order in which they go on the command line.
 pub fn defaults(context: Context<'_>) -> Result<Vec<Setting>, Failure> {
-    let added = assuming(context, &[])?;
-    // A GPU type that the site adds picks its partition as the user's would, and the rest follows that.
+    let added = assuming(context, None)?;
     let Policy { defaults, rules, .. } = context.policy;
-    let before_partition = || {
-        defaults.iter().chain(
-            rules.iter().filter(|rule| !rule.tests_partition()).flat_map(|rule| &rule.defaults),
-        )
+    let presets = || {
+        let of_rules = rules
+            .iter()
+            .flat_map(|rule| rule.defaults.iter().map(move |preset| (preset, Some(rule))));
+        defaults.iter().map(|preset| (preset, None)).chain(of_rules)
     };
-    let picks = |typed: &&Setting| {
-        typed.gpus().has_type()
-            && before_partition()
-                .any(|preset| setting(preset, String::new()).word() == typed.word())
+    let picks = |own: &&Setting| {
+        presets().any(|(preset, rule)| {
+            preset.name == own.name
+                && type_picks_partition(preset, rule)
+                && as_setting(preset, "").value == own.value
+        })
     };
-    match added.iter().find(picks) {
-        Some(typed) => assuming(context, std::slice::from_ref(typed)),
+    match added.iter().filter(|setting| setting.gpus().has_type()).find(picks) {
+        Some(typed) => {
+            let types: Vec<BString> = typed.gpus().counts.into_keys().flatten().collect();
+            assuming(context, Some(&types))
+        }
         None => Ok(added),
     }
 }
 
-/// The defaults, with the partition chosen for the types in `gpus` too.
-fn assuming(context: Context<'_>, gpus: &[Setting]) -> Result<Vec<Setting>, Failure> {
+/// A GPU type that the site adds picks the partition as the user's would, unless its rule tests the partition.
+pub fn type_picks_partition(preset: &Preset, rule: Option<&Rule>) -> bool {
+    as_setting(preset, "").gpus().has_type() && !rule.is_some_and(Rule::tests_partition)
+}
+
+/// The defaults, with the partition chosen for `types` if given, and else for the user's.
+fn assuming(context: Context<'_>, types: Option<&[BString]>) -> Result<Vec<Setting>, Failure> {
     let jobs = |added: &[Setting]| -> Vec<Job<'_>> {
         context.request.components.iter().map(|asked| Job::new(context, asked, added)).collect()
     };
     let partitions: Result<Vec<Vec<Setting>>, _> = jobs(&[])
         .iter()
-        .zip(jobs(gpus))
-        .map(|(job, with_gpus)| partition(job, &with_gpus.amounts.gpu_types).map(Vec::from_iter))
+        .map(|job| partition(job, types.unwrap_or(&job.amounts.gpu_types)).map(Vec::from_iter))
         .collect();
     let mut added = alike(partitions?);
 
@@ -90,7 +99,7 @@ fn partition(job: &Job<'_>, types: &[BString]) -> Result<Option<Setting>, Failur
         if let Some(preset) = rule.defaults.iter().find(|preset| preset.name == "partition")
             && holds(rule, job)? == Holds::ForAll
         {
-            return Ok(Some(setting(preset, format!("rule {}", shown(&rule.id)))));
+            return Ok(Some(as_setting(preset, format!("rule {}", shown(&rule.id)))));
         }
     }
 
@@ -142,16 +151,12 @@ fn offered(job: &Job<'_>) -> Result<Vec<Setting>, Failure> {
                 rule.defaults
                     .iter()
                     .filter(is_usable)
-                    .map(|preset| setting(preset, format!("rule {}", shown(&rule.id)))),
+                    .map(|preset| as_setting(preset, format!("rule {}", shown(&rule.id)))),
             );
         }
     }
     offers.extend(
-        policy
-            .defaults
-            .iter()
-            .filter(is_usable)
-            .map(|preset| setting(preset, PROFILE_DEFAULT.into())),
+        policy.defaults.iter().filter(is_usable).map(|preset| as_setting(preset, PROFILE_DEFAULT)),
     );
     offers.retain(|offer| {
         !job.options.clashes_with(offer)
@@ -186,6 +191,6 @@ fn is_of_gpu_family(setting: &Setting) -> bool {
     members(setting).iter().any(|member| families::GPU.contains(member))
 }
 
-fn setting(preset: &Preset, reason: String) -> Setting {
+pub fn as_setting(preset: &Preset, reason: impl Into<String>) -> Setting {
     Setting::added(preset.name.clone(), preset.value.as_deref().map(BString::from), reason)
 }

@@ -1,8 +1,8 @@
 //! The five built-in checks: a GPU at all, its type, its partition, the count, and the time.
 
-use super::job::{Context, Job};
 use bstr::BString;
 
+use super::job::{Context, Job};
 use super::{Call, fixes, gpu_fixes};
 use crate::findings::{Finding, Fix, Id, Source};
 use crate::lint;

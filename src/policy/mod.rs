@@ -15,6 +15,7 @@ mod route;
 mod rule_checks;
 mod warnings;
 
+pub use fill::{as_setting, type_picks_partition};
 pub use plan::Plan;
 pub use role::Role;
 

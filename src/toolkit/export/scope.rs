@@ -3,7 +3,7 @@
 use wildmatch::WildMatch;
 
 use crate::findings::Id;
-use crate::request::Setting;
+use crate::policy::{as_setting, type_picks_partition};
 use crate::site::{Fact, Pattern, Policy, Preset, Profile, Rule, Test};
 use crate::slurm::command::Command;
 use crate::text::{listed, shown};
@@ -40,7 +40,7 @@ impl Scope {
                 caveats.push(format!("left out: {}, which a rule adjusts", id.name()));
             } else if id == Id::GpuRequired {
                 let jobs = untouched_by(policy, &policy.defaults, |preset, _| {
-                    setting(preset).asks_for_gpus()
+                    as_setting(preset, "").asks_for_gpus()
                 });
                 caveats.extend(jobs.the_others().map(|others| {
                     format!("left out: gpu-required for {others}, where a default may add a GPU")
@@ -55,7 +55,7 @@ impl Scope {
         let others = policy.defaults.iter().filter(|preset| preset.name != "partition");
         let settles_partition = untouched_by(policy, others, |preset, rule| {
             ["partition", "reservation"].contains(&preset.name.as_ref())
-                || setting(preset).gpus().has_type() && !rule.is_some_and(Rule::tests_partition)
+                || type_picks_partition(preset, rule)
         });
         caveats.extend(settles_partition.the_others().map(|others| {
             format!(
@@ -131,8 +131,4 @@ fn may_apply(rule: &Rule, command: Command) -> bool {
     };
     rule.when.iter().all(|test| verdict(test) != Some(false))
         && (rule.unless.is_empty() || rule.unless.iter().any(|test| verdict(test) != Some(true)))
-}
-
-fn setting(preset: &Preset) -> Setting {
-    Setting::added(preset.name.clone(), preset.value.as_deref().map(Into::into), "")
 }
