@@ -6,8 +6,6 @@ use std::path::Path;
 use std::{env, fs};
 
 const TABLE: &str = "src/slurm/options.tsv";
-const RELEASES: [&str; 8] =
-    ["22.05", "23.02", "23.11", "24.05", "24.11", "25.05", "25.11", "26.05"];
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -27,8 +25,8 @@ fn main() -> Result<()> {
 
     let mut code = String::new();
     for (command, mut rows) in tables {
-        // Sorted, so that the names which share a prefix are neighbours.
-        rows.sort();
+        // Names that share a prefix become neighbours, and an option's rows keep their order.
+        rows.sort_by_key(|(long, _)| *long);
         let name = command.trim_start_matches('#').to_uppercase();
         code += &format!("static {name}: [OptionSpec; {}] = [\n", rows.len());
         code.extend(rows.into_iter().map(|(_, row)| row));
@@ -47,7 +45,7 @@ fn row(long: &str, cells: &[&str]) -> Result<String> {
         letter.bytes().next(),
         capitalised(argument),
         capitalised(kind),
-        release_bits(releases)?,
+        release_range(releases)?,
         *components == "kept",
         Some(same_as).filter(|name| !name.is_empty()),
         variables.split_terminator(',').collect::<Vec<_>>(),
@@ -59,16 +57,15 @@ fn capitalised(word: &str) -> String {
     first.to_uppercase() + rest
 }
 
-fn release_bits(ranges: &str) -> Result<u8> {
-    if ranges == "all" {
-        return Ok(u8::MAX);
+/// A release that `Release` has no constant for does not compile.
+fn release_range(range: &str) -> Result<String> {
+    if range == "all" {
+        return Ok("Releases::ALL".into());
     }
-    let index =
-        |release| RELEASES.iter().position(|known| *known == release).ok_or("unknown release");
-    let mut bits = 0;
-    for range in ranges.split(',') {
-        let (first, last) = range.split_once('-').ok_or("not a range of releases")?;
-        bits |= (index(first)?..=index(last)?).map(|release| 1 << release).sum::<u8>();
-    }
-    Ok(bits)
+    let (first, last) = range.split_once('-').ok_or("not a range of releases")?;
+    let constant = |release: &str| match release {
+        "" => "Release::NEWEST".into(),
+        _ => format!("Release::V{}", release.replace('.', "_")),
+    };
+    Ok(format!("Releases {{ first: {}, last: {} }}", constant(first), constant(last)))
 }

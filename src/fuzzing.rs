@@ -58,7 +58,7 @@ fn exercise(site: &Site<'_>) -> Result<(), Failure> {
         }
     }
     for case in site.cases()? {
-        run(site, &Call::new(case.name, case.args, &site.plugins, &case.env, &case.machine));
+        run(site, &Call::new(case.name, case.args, &site.slurm, &case.env, &case.machine));
     }
     for doubt in site.validate()? {
         assert_printable(&printer().problem(Severity::Warning, &doubt));
@@ -81,7 +81,7 @@ fn run_line(site: &Site<'_>, line: &[u8], script: &[u8]) {
     let env: Environment = variables.into_iter().collect();
     let machine = Imagined { script: Some(script.into()), ..Imagined::default() };
     if let Some(name) = name {
-        run(site, &Call::new(name, words.collect(), &site.plugins, &env, &machine));
+        run(site, &Call::new(name, words.collect(), &site.slurm, &env, &machine));
     }
 }
 

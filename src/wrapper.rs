@@ -37,8 +37,8 @@ pub fn run(
     let env = &process.env;
     let file = site_file::find(env).map(|file| file.unwrap_or_else(SiteFile::example));
     let mut site = file.as_ref().map_err(Failure::clone).and_then(Site::parse);
-    let plugins = site.as_ref().map(|site| site.plugins.clone()).unwrap_or_default();
-    let call = Call::new(name, args, &plugins, env, process);
+    let slurm = site.as_ref().map(|site| site.slurm.clone()).unwrap_or_default();
+    let call = Call::new(name, args, &slurm, env, process);
     let dry_run = dry_run_asked(&call)?;
 
     // A node that lost its site file must not adopt the example's policy.

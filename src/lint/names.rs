@@ -181,11 +181,15 @@ fn diagnose(command: Command, table: Table<'_>, misuse: &Misuse, word: &[u8]) ->
         ),
         (_, Some(Some(new))) => (format!("{option} is now called --{new}"), Some(new), None),
         (_, Some(None)) => (format!("{program} no longer has {option}"), None, None),
-        _ if command != Command::Srun && Table::of(Command::Srun, &[]).exactly(name).is_some() => (
-            format!("{option} is an option of srun, but not of {program}"),
-            None,
-            Some("and give it to srun in the script".into()),
-        ),
+        _ if command != Command::Srun
+            && table.for_command(Command::Srun).exactly(name).is_some() =>
+        {
+            (
+                format!("{option} is an option of srun, but not of {program}"),
+                None,
+                Some("and give it to srun in the script".into()),
+            )
+        }
         _ => {
             let names = table.iter().map(|spec| spec.long.as_ref());
             // Plugins' names can be close to Slurm's, as container-image is to container-id.

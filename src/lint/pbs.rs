@@ -24,7 +24,11 @@ pub fn check(script: &Script, subject: Subject<'_>, mistakes: &mut Mistakes) {
         return;
     };
     let has_bsub = scanned(&script.text).any(|line| line.text.starts_with(b"#BSUB"));
-    let (marker, table) = if has_bsub { ("#BSUB", Table::bsub()) } else { ("#PBS", Table::pbs()) };
+    let (marker, table) = if has_bsub {
+        ("#BSUB", subject.table.for_bsub())
+    } else {
+        ("#PBS", subject.table.for_pbs())
+    };
     let marked: Vec<_> =
         scanned(&script.text).filter(|line| line.text.starts_with_str(marker)).collect();
     if only_passed_on(script, subject.table, marker, &marked, mistakes) {
@@ -36,7 +40,7 @@ pub fn check(script: &Script, subject: Subject<'_>, mistakes: &mut Mistakes) {
         .collect();
     lines.retain(|line| !typography::check(line, mistakes) && !line.unclosed_quote(mistakes));
     if !has_bsub {
-        unread::check_pbs(script, mistakes);
+        unread::check_pbs(script, subject.table, mistakes);
         pbs_resources::check(&lines, job, mistakes);
         lost_environment(script, job, mistakes);
     }

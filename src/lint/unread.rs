@@ -48,7 +48,7 @@ pub fn check(script: &Script, table: Table<'_>, mistakes: &mut Mistakes) {
 }
 
 /// An indented `#PBS`, `#PSB` or `#pbs`.
-pub fn check_pbs(script: &Script, mistakes: &mut Mistakes) {
+pub fn check_pbs(script: &Script, table: Table<'_>, mistakes: &mut Mistakes) {
     for line in words::lines(&script.text).take_while(|line| !line.is_command()) {
         let text = line.text.trim_ascii_start();
         let marker = text.fields_with(char::is_whitespace).next().unwrap_or_default();
@@ -58,7 +58,7 @@ pub fn check_pbs(script: &Script, mistakes: &mut Mistakes) {
             [b"#PBS", b"#PSB", b"#BPS"].iter().any(|it| marker.eq_ignore_ascii_case(*it));
         if !is_meant
             || line.text.starts_with(b"#PBS")
-            || only_options(line, indent + marker.len(), Table::pbs()).is_none()
+            || only_options(line, indent + marker.len(), table.for_pbs()).is_none()
         {
             continue;
         }

@@ -5,7 +5,6 @@ use bstr::{BString, ByteSlice};
 use super::{edit, shell, unread};
 use crate::findings::Source;
 use crate::request::{Origin, Script, Setting};
-use crate::slurm::command::Command;
 use crate::slurm::getopt::{Getopt, Token};
 use crate::slurm::options::Table;
 use crate::slurm::values::leading_number;
@@ -18,10 +17,10 @@ pub struct UnreadGpuRequest {
     pub directive: BString,
 }
 
-pub fn unread_gpu_request(script: &Script) -> Option<UnreadGpuRequest> {
+pub fn unread_gpu_request(script: &Script, table: Table<'_>) -> Option<UnreadGpuRequest> {
     let lines = shell::own_lines(&script.text).map(|code| code.line);
     lines.filter(|line| !line.is_command()).find_map(|line| {
-        let (place, word, reason) = sbatch_line(script, line).or_else(|| pbs_line(line))?;
+        let (place, word, reason) = sbatch_line(script, line, table).or_else(|| pbs_line(line))?;
         let source = edit::source(script, &place);
         Some(UnreadGpuRequest {
             source,
@@ -31,7 +30,11 @@ pub fn unread_gpu_request(script: &Script) -> Option<UnreadGpuRequest> {
     })
 }
 
-fn sbatch_line(script: &Script, line: Line<'_>) -> Option<(Place, BString, String)> {
+fn sbatch_line(
+    script: &Script,
+    line: Line<'_>,
+    table: Table<'_>,
+) -> Option<(Place, BString, String)> {
     let anywhere = || Some(line.text.to_ascii_uppercase().find("SBATCH")? + "SBATCH".len());
     let marker_end = unread::misspelt_marker(line).or_else(anywhere)?;
     let reason = match script.directives.first_command {
@@ -44,7 +47,7 @@ fn sbatch_line(script: &Script, line: Line<'_>) -> Option<(Place, BString, Strin
         _ => return None,
     };
     let (words, _) = words::split(line, marker_end);
-    Getopt::new(Table::of(Command::Sbatch, &[]), &words, 0).find_map(|token| {
+    Getopt::new(table, &words, 0).find_map(|token| {
         let Token::Option { spec, value, words: range } = token else {
             return None;
         };

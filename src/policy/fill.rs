@@ -137,9 +137,11 @@ fn offered(job: &Job<'_>) -> Result<Vec<Setting>, Failure> {
         "partition" => false,
         "export" | "export-file" => takes_export,
         // A variable that cleared the option, such as SBATCH_OVERCOMMIT=0, is not silence.
-        name => call.table.exactly(name.as_bytes()).is_some_and(|spec| {
-            spec.variables.iter().all(|variable| call.env.get(variable).is_none())
-        }),
+        name => {
+            let rows = call.table.rows(name.as_bytes()).iter();
+            call.table.exactly(name.as_bytes()).is_some()
+                && rows.flat_map(|row| row.variables).all(|name| call.env.get(name).is_none())
+        }
     };
 
     let mut offers = Vec::new();

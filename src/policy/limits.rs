@@ -56,7 +56,7 @@ fn gpu_required(job: &Job<'_>) -> Finding {
             _ => finding,
         };
     }
-    match request.script.as_ref().and_then(lint::unread_gpu_request) {
+    match request.script.as_ref().and_then(|script| lint::unread_gpu_request(script, call.table)) {
         Some(unread) => finding
             .at(unread.source)
             .fix(Fix::InsertDirective(unread.directive))

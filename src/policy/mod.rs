@@ -28,7 +28,7 @@ use crate::name::WrappedName;
 use crate::request::{CommandLine, Request, Setting};
 use crate::site::{Profile, Site};
 use crate::slurm::command::Command;
-use crate::slurm::options::{OptionSpec, Table};
+use crate::slurm::options::{Installation, Table};
 use crate::slurm::variables;
 
 /// One use of a wrapped command.
@@ -53,11 +53,11 @@ impl<'a> Call<'a> {
     pub fn new(
         name: WrappedName,
         args: Vec<BString>,
-        plugins: &'a [OptionSpec],
+        slurm: &'a Installation,
         env: &'a Environment,
         machine: &'a dyn Machine,
     ) -> Self {
-        let table = Table::of(name.command, plugins);
+        let table = Table::of(name.command, slurm);
         let line = CommandLine::read(name.command, args, env, table, machine);
         Self { name, line, table, env, machine }
     }

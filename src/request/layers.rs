@@ -14,6 +14,7 @@ use crate::slurm::command::Command;
 use crate::slurm::directives::Directive;
 use crate::slurm::foreign::Translated;
 use crate::slurm::options::{Argument, OptionSpec, Table};
+use crate::slurm::release::Release;
 use crate::slurm::{values, variables};
 
 pub fn merge(
@@ -23,7 +24,8 @@ pub fn merge(
     script: Option<&Script>,
     count: usize,
 ) -> Vec<Component> {
-    let mut variables = Variables { command: line.command, env: Some(env), hint: None };
+    let mut variables =
+        Variables { command: line.command, release: table.release(), env: Some(env), hint: None };
     let mut component = Component::default();
     // So what carries reaches the first component from later ones.
     line.first_pass.iter().for_each(|setting| interplay::apply(&mut component, setting.clone()));
@@ -89,6 +91,7 @@ fn drop_outranked_first_pass(component: &mut Component, line: &CommandLine) {
 /// The environment, which Slurm changes as it goes from one component to the next.
 struct Variables<'e> {
     command: Command,
+    release: Release,
     env: Option<&'e Environment>,
     hint: Option<BString>,
 }
@@ -109,7 +112,7 @@ impl Variables<'_> {
     }
 
     fn apply(&self, component: &mut Component, spec: &OptionSpec, index: usize) {
-        for variable in spec.variables {
+        for variable in spec.variables.iter().filter(|_| spec.releases.contains(self.release)) {
             self.apply_one(component, spec, variable);
             if self.command == Command::Srun && *variable != variables::JOB_ID {
                 for suffix in variables::COMPONENT_SUFFIXES {

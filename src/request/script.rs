@@ -57,7 +57,7 @@ impl Script {
                 .take(1)
                 .flatten()
                 .any(|directive| directive.name == "ignore-pbs");
-        let foreign = if ignores_pbs { Foreign::default() } else { foreign::read(&text) };
+        let foreign = if ignores_pbs { Foreign::default() } else { foreign::read(&text, table) };
         Self { name, text, directives, foreign }
     }
 }

@@ -4,7 +4,6 @@ use std::fmt;
 use std::ops::Range;
 
 use super::reader::Reader;
-use crate::slurm::command::Command;
 use crate::slurm::options::{self, Kind, Name, OptionSpec, Table};
 use crate::slurm::values::{UNLIMITED, size, time};
 use crate::text::{nearest, shown};
@@ -165,7 +164,7 @@ pub(super) fn name_meant<'n>(
         return String::new();
     }
     let bare = written.trim_start_matches('-');
-    let tables = Command::SUBMITTING.map(|command| Table::of(command, plugins));
+    let tables = options::submitting_tables(plugins);
     let by_letter = match bare.as_bytes() {
         [letter] => {
             tables.iter().find_map(|table| table.by_letter(*letter)).map(|spec| spec.long.as_ref())

@@ -25,7 +25,8 @@ pub use profile::Profile;
 pub use rules::{Condition, Pattern, Rule, Test};
 
 use crate::failure::Failure;
-use crate::slurm::options::{self, Argument, OptionSpec};
+use crate::slurm::options::{self, Argument, Installation, OptionSpec};
+use crate::slurm::release::Release;
 use crate::text::shown;
 use reader::{Node, Reader};
 
@@ -34,8 +35,7 @@ const VERSION: u64 = 1;
 pub struct Site<'f> {
     pub file: &'f SiteFile,
     pub bin_dir: Option<String>,
-    /// Sorted by name.
-    pub plugins: Vec<OptionSpec>,
+    pub slurm: Installation,
     root: Node<'f>,
 }
 
@@ -46,23 +46,24 @@ impl<'f> Site<'f> {
             .map_err(|error| file.failure(vec![syntax::explain(&error, &file.text)]))?;
         let root = Node::new(root.span(), DeValue::Table(root.into_inner()));
         let mut reader = Reader::default();
-        let (mut bin_dir, mut plugins) = (None, Vec::new());
+        let (mut bin_dir, mut slurm) = (None, Installation::default());
         for (key, node) in reader.some_keys(&root, &cases::TOP_KEYS, |key| key != Some("tests")) {
             match key {
                 "version" => check_version(node, &mut reader),
                 "profiles" => drop(reader.table(node)),
                 _ => {
-                    for (key, node) in reader.keys(node, &["bin-dir", "extra-options"]) {
+                    for (key, node) in reader.keys(node, &["bin-dir", "release", "extra-options"]) {
                         match key {
                             "bin-dir" => bin_dir = reader.absolute_path(node),
-                            _ => plugins = read_plugins(node, &mut reader),
+                            "release" => slurm.release = read_release(node, &mut reader),
+                            _ => slurm.plugins = read_plugins(node, &mut reader),
                         }
                     }
                 }
             }
         }
         file.unless_mistaken(reader)?;
-        Ok(Self { file, bin_dir, plugins, root })
+        Ok(Self { file, bin_dir, slurm, root })
     }
 
     fn profile_nodes(&self) -> Option<&DeTable<'f>> {
@@ -81,6 +82,14 @@ fn check_version(node: &Node<'_>, reader: &mut Reader) {
         let help = format!("this slurmwrap reads version {VERSION}");
         reader.mistake(node.span(), format!("the file is of format version {version}"), help);
     }
+}
+
+fn read_release(node: &Node<'_>, reader: &mut Reader) -> Option<Release> {
+    let text = reader.text(node)?;
+    Release::parse(&text).or_else(|| {
+        let help = "write the first two numbers of `sbatch --version`, such as \"24.11\"";
+        reader.refuse(node, format!("\"{}\" is not a release of Slurm", shown(text)), help)
+    })
 }
 
 fn read_plugins(node: &Node<'_>, reader: &mut Reader) -> Vec<OptionSpec> {

@@ -89,7 +89,7 @@ impl Site<'_> {
                     }
                     "partitions" => partition_tables.push(node),
                     "defaults" => {
-                        let presets = defaults::read(node, &self.plugins, reader).into_iter();
+                        let presets = defaults::read(node, &self.slurm.plugins, reader).into_iter();
                         policy.defaults.extend(
                             presets
                                 .filter(|(name, _)| options_seen.insert(name.clone()))
@@ -97,7 +97,7 @@ impl Site<'_> {
                         );
                     }
                     _ => {
-                        let rules = rules::read(node, &self.plugins, reader).into_iter();
+                        let rules = rules::read(node, &self.slurm.plugins, reader).into_iter();
                         policy.rules.extend(rules.filter(|rule| ids_seen.insert(rule.id.clone())));
                     }
                 }

@@ -10,10 +10,11 @@ use crate::failure::{Failure, Status};
 use crate::slurm::command::Command;
 use crate::text::{is_unprintable, listed, nearest, shown};
 
-pub(super) const KEYS: [&str; 11] = [
+pub(super) const KEYS: [&str; 12] = [
     "extends",
     "cluster",
     "slurm-conf",
+    "route",
     "hosts",
     "description",
     "help",
@@ -29,7 +30,7 @@ const MOST_ANCESTORS: usize = 16;
 
 /// A key that is like no known one may have been meant for the route too.
 pub(super) fn bears_on_route(key: Option<&str>) -> bool {
-    matches!(key, None | Some("extends" | "cluster" | "slurm-conf" | "hosts"))
+    matches!(key, None | Some("extends" | "cluster" | "slurm-conf" | "route" | "hosts"))
 }
 
 #[derive(Clone, Debug, Default)]
@@ -37,6 +38,8 @@ pub struct Profile {
     pub name: String,
     pub cluster: Option<String>,
     pub slurm_conf: Option<String>,
+    /// `route = "both"`: commands get `--clusters` as well as SLURM_CONF.
+    pub routes_both_ways: bool,
     pub hosts: Vec<String>,
 }
 
@@ -134,6 +137,9 @@ impl<'f> Site<'f> {
                     }
                     "slurm-conf" => {
                         (own_conf, profile.slurm_conf) = (true, reader.absolute_path(node))
+                    }
+                    "route" => {
+                        profile.routes_both_ways = reader.choice(node, &[("both", ())]).is_some()
                     }
                     "hosts" => profile.hosts = reader.texts(node),
                     _ => {}

@@ -48,16 +48,16 @@ impl Merge {
 }
 
 /// One `#BSUB` line is enough for `#PBS` lines not to be read.
-pub fn read(script: &[u8]) -> Foreign {
+pub fn read(script: &[u8], table: Table<'_>) -> Foreign {
     let mut foreign = Foreign::default();
     let mut flaws = Vec::new();
     if let Some(mut words) = marked_words(script, b"#BSUB", &mut flaws) {
         bsub::respell(&mut words);
-        directives::each_option(&words, Table::bsub(), &mut flaws, |spec, value, place| {
+        directives::each_option(&words, table.for_bsub(), &mut flaws, |spec, value, place| {
             bsub::translate(spec.letter, value.unwrap_or_default(), &place, &mut foreign);
         });
     } else if let Some(words) = marked_words(script, b"#PBS", &mut flaws) {
-        directives::each_option(&words, Table::pbs(), &mut flaws, |spec, value, place| {
+        directives::each_option(&words, table.for_pbs(), &mut flaws, |spec, value, place| {
             pbs::translate(spec.letter, value.unwrap_or_default(), &place, &mut foreign);
         });
     }

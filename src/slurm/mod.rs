@@ -7,6 +7,7 @@ pub mod families;
 pub mod foreign;
 pub mod getopt;
 pub mod options;
+pub mod release;
 pub mod values;
 pub mod variables;
 pub mod words;

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::command::Command;
+use super::release::{Release, Releases};
 
 /// An option's long name, without its dashes.
 pub type Name = Cow<'static, str>;
@@ -40,8 +41,8 @@ pub struct OptionSpec {
     pub letter: Option<u8>,
     pub argument: Argument,
     pub kind: Kind,
-    /// One bit for each release that has the option, oldest lowest.
-    releases: u8,
+    /// The releases for which this row holds. An option that changed has several rows.
+    pub releases: Releases,
     /// Whether the value carries into the next component of a heterogeneous job.
     pub kept: bool,
     same_as: Option<&'static str>,
@@ -59,7 +60,7 @@ impl OptionSpec {
             letter: None,
             argument,
             kind: if argument == Argument::None { Kind::Flag } else { Kind::Text },
-            releases: u8::MAX,
+            releases: Releases::ALL,
             kept: false,
             same_as: None,
             variables: &[],
@@ -78,18 +79,41 @@ pub enum Lookup<'t> {
     Unknown,
 }
 
-/// The options of one command, or of one kind of directive.
+/// What is known of a site's Slurm.
+#[derive(Clone, Debug, Default)]
+pub struct Installation {
+    pub release: Option<Release>,
+    /// The options that SPANK plugins add, sorted by name.
+    pub plugins: Vec<OptionSpec>,
+}
+
+/// The options of one command, or of one kind of directive, as one release reads them.
 #[derive(Clone, Copy)]
 pub struct Table<'t> {
     built_in: &'static [OptionSpec],
     plugins: &'t [OptionSpec],
     /// The submitting commands give each alias a code of its own, so getopt takes `--clus` for ambiguous.
     aliases_compete: bool,
+    release: Release,
+    /// The site does not say which release it runs, so the options of all the others are known too.
+    release_is_assumed: bool,
 }
 
 impl<'t> Table<'t> {
-    /// `plugins` must be sorted by name. Only the submitting commands load them.
-    pub fn of(command: Command, plugins: &'t [OptionSpec]) -> Self {
+    /// Only the submitting commands load plugins.
+    pub fn of(command: Command, slurm: &'t Installation) -> Self {
+        let table = Self {
+            built_in: &[],
+            plugins: &slurm.plugins,
+            aliases_compete: false,
+            release: slurm.release.map_or(Release::NEWEST, Release::nearest_known),
+            release_is_assumed: slurm.release.is_none(),
+        };
+        table.for_command(command)
+    }
+
+    /// The table of another command of the same Slurm.
+    pub fn for_command(self, command: Command) -> Self {
         let built_in: &[OptionSpec] = match command {
             Command::Sbatch => &SBATCH,
             Command::Srun => &SRUN,
@@ -110,68 +134,127 @@ impl<'t> Table<'t> {
             Command::Sacctmgr => &SACCTMGR,
         };
         if command.submits() {
-            Self { built_in, plugins, aliases_compete: true }
+            Self { built_in, aliases_compete: true, ..self }
         } else {
-            Self::without_plugins(built_in)
+            self.without_plugins(built_in)
         }
     }
 
-    pub fn pbs() -> Self {
-        Self::without_plugins(&PBS)
+    pub fn for_pbs(self) -> Self {
+        self.without_plugins(&PBS)
     }
 
-    pub fn bsub() -> Self {
-        Self::without_plugins(&BSUB)
+    pub fn for_bsub(self) -> Self {
+        self.without_plugins(&BSUB)
     }
 
-    fn without_plugins(built_in: &'static [OptionSpec]) -> Self {
-        Self { built_in, plugins: &[], aliases_compete: false }
+    fn without_plugins(self, built_in: &'static [OptionSpec]) -> Self {
+        Self { built_in, plugins: &[], aliases_compete: false, ..self }
     }
 
+    /// The same options, read by the rules of another release.
+    pub fn read_as(self, release: Release) -> Self {
+        Self { release, ..self }
+    }
+
+    /// The release by whose rules requests are read: the site's, or else the newest.
+    pub fn release(self) -> Release {
+        self.release
+    }
+
+    /// The releases that the site may be running.
+    pub fn possible_releases(self) -> Releases {
+        if self.release_is_assumed {
+            Releases::ALL
+        } else {
+            Releases { first: self.release, last: self.release }
+        }
+    }
+
+    /// One row for each option.
     pub fn iter(self) -> impl Iterator<Item = &'t OptionSpec> {
-        self.built_in.iter().chain(self.plugins)
+        self.built_in
+            .chunk_by(|one, other| one.long == other.long && !one.long.is_empty())
+            .filter_map(move |rows| self.row_in_force(rows))
+            .chain(self.plugins)
+    }
+
+    /// `rows` are those of one option, oldest first.
+    fn row_in_force(self, rows: &'t [OptionSpec]) -> Option<&'t OptionSpec> {
+        let own = rows.iter().find(|row| row.releases.contains(self.release));
+        own.or(rows.last().filter(|_| self.release_is_assumed))
     }
 
     pub fn by_letter(self, letter: u8) -> Option<&'t OptionSpec> {
-        self.built_in.iter().find(|spec| spec.letter == Some(letter))
+        self.iter().find(|spec| spec.letter == Some(letter))
     }
 
     pub fn exactly(self, long: &[u8]) -> Option<&'t OptionSpec> {
-        [self.built_in, self.plugins].into_iter().find_map(|specs| {
-            let index = specs.binary_search_by(|spec| spec.long.as_bytes().cmp(long)).ok()?;
-            specs.get(index).filter(|_| !long.is_empty())
-        })
+        self.row_in_force(self.rows(long))
     }
 
-    /// An exact name wins. Otherwise a prefix counts if some release finds it unique, the newest first.
+    /// The rows of that exact name in every release, oldest first.
+    pub fn rows(self, long: &[u8]) -> &'t [OptionSpec] {
+        let named = |specs| starting_with(specs, long, |spec| spec.long.len() == long.len());
+        let found = [self.built_in, self.plugins].into_iter().map(named);
+        found.into_iter().find(|rows| !rows.is_empty() && !long.is_empty()).unwrap_or_default()
+    }
+
+    /// An exact name wins. Otherwise a prefix counts if it is unique in this release or, where the
+    /// release is assumed, in another one, the newest first.
     pub fn by_prefix(self, prefix: &[u8]) -> Lookup<'t> {
         if let Some(spec) = self.exactly(prefix) {
             return Lookup::Found(spec);
         }
-        let candidates: Vec<_> = [self.built_in, self.plugins]
-            .into_iter()
-            .flat_map(|specs| {
-                let first = specs.partition_point(|spec| spec.long.as_bytes() < prefix);
-                specs.iter().skip(first).take_while(|spec| spec.long.as_bytes().starts_with(prefix))
-            })
-            .collect();
-        if candidates.is_empty() || prefix.is_empty() {
-            return Lookup::Unknown;
-        }
-        let unique = (0..u8::BITS).rev().find_map(|release| {
-            let mut present = candidates.iter().filter(|spec| spec.releases & (1 << release) != 0);
-            let first = *present.next()?;
+        let rows =
+            [self.built_in, self.plugins].map(|specs| starting_with(specs, prefix, |_| true));
+        let others = Release::KNOWN.into_iter().rev().filter(|_| self.release_is_assumed);
+        let unique = std::iter::once(self.release).chain(others).find_map(|release| {
+            let mut present =
+                rows.into_iter().flatten().filter(|spec| spec.releases.contains(release));
+            let first = present.next()?;
             present
                 .all(|other| !self.aliases_compete && other.name() == first.name())
                 .then_some(first)
         });
-        unique.map_or(Lookup::Ambiguous(candidates), Lookup::Found)
+        if let Some(spec) = unique.and_then(|spec| self.exactly(spec.long.as_bytes())) {
+            return Lookup::Found(spec);
+        }
+        let options =
+            rows.into_iter().flat_map(|rows| rows.chunk_by(|one, other| one.long == other.long));
+        let candidates: Vec<_> = options.filter_map(|rows| self.row_in_force(rows)).collect();
+        if candidates.is_empty() || prefix.is_empty() {
+            Lookup::Unknown
+        } else {
+            Lookup::Ambiguous(candidates)
+        }
     }
 }
 
-/// The option of that exact name in sbatch, srun or salloc.
+/// The first rows of a sorted table whose names start with `prefix`, for as long as they are `wanted`.
+fn starting_with<'t>(
+    specs: &'t [OptionSpec],
+    prefix: &[u8],
+    wanted: impl Fn(&OptionSpec) -> bool,
+) -> &'t [OptionSpec] {
+    let (_, rest) = specs.split_at(specs.partition_point(|spec| spec.long.as_bytes() < prefix));
+    let matches = |spec: &&OptionSpec| spec.long.as_bytes().starts_with(prefix) && wanted(spec);
+    rest.split_at(rest.iter().take_while(matches).count()).0
+}
+
+/// The tables of sbatch, srun and salloc, with the options of every release.
+pub fn submitting_tables(plugins: &[OptionSpec]) -> [Table<'_>; 3] {
+    let table = Table {
+        built_in: &[],
+        plugins,
+        aliases_compete: true,
+        release: Release::NEWEST,
+        release_is_assumed: true,
+    };
+    Command::SUBMITTING.map(|command| table.for_command(command))
+}
+
+/// The option of that exact name in sbatch, srun or salloc of any release.
 pub fn submitting<'t>(long: &str, plugins: &'t [OptionSpec]) -> Option<&'t OptionSpec> {
-    Command::SUBMITTING
-        .into_iter()
-        .find_map(|command| Table::of(command, plugins).exactly(long.as_bytes()))
+    submitting_tables(plugins).into_iter().find_map(|table| table.exactly(long.as_bytes()))
 }

@@ -57,7 +57,7 @@ pub fn run(args: &Args, context: &Context<'_>) -> anyhow::Result<u8> {
 /// How the test's outcome differs from what it expects, each with its help.
 fn faults(case: &Case, site: &Site<'_>) -> Vec<(String, Option<String>)> {
     let call =
-        Call::new(case.name.clone(), case.args.clone(), &site.plugins, &case.env, &case.machine);
+        Call::new(case.name.clone(), case.args.clone(), &site.slurm, &case.env, &case.machine);
     if call.line.wants_script() && case.machine.script.is_none() {
         return vec![(
             "the test has no script, and reads no file".into(),

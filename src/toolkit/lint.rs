@@ -75,7 +75,7 @@ fn findings(
     }
     let name = WrappedName { command: Command::Sbatch, suffix: profile.map(BString::from) };
     let words = ["--".into()].into_iter().chain(path.cloned()).collect();
-    let call = Call::new(name, words, &site.plugins, &process.env, process);
+    let call = Call::new(name, words, &site.slurm, &process.env, process);
     if profile.is_some() {
         return Ok(policy::plan(&call, Ok(site), Detail::Everything)?.findings);
     }

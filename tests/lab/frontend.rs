@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::ops::{Deref, DerefMut};
-use std::sync::{PoisonError, RwLock};
+use std::process::Command;
+use std::sync::{LazyLock, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
 use crate::support::{EXAMPLE_SITE, Sandbox};
@@ -21,6 +22,17 @@ impl<T> Turn for T {}
 
 pub fn lab_dir() -> String {
     std::env::var("LAB_DIR").expect("these tests run only inside the lab: use scripts/test")
+}
+
+/// The installed Slurm's release, such as `22.05`. Releases compare rightly as text.
+pub fn release() -> &'static str {
+    static RELEASE: LazyLock<String> = LazyLock::new(|| {
+        let mut sbatch = Command::new("/usr/bin/sbatch");
+        let printed = sbatch.arg("--version").env("SLURM_CONF", slurm_conf("tinyfat")).output();
+        let printed = String::from_utf8(printed.unwrap().stdout).unwrap();
+        printed.split_whitespace().last().unwrap().chars().take(5).collect()
+    });
+    &RELEASE
 }
 
 pub fn slurm_conf(cluster: &str) -> String {

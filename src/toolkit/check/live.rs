@@ -84,7 +84,7 @@ fn compare(
             }
         }
     }
-    problems.extend(plugin_options::unknown(&helps, &site.plugins));
+    problems.extend(plugin_options::unknown(&helps, &site.slurm.plugins));
     Ok((compared, problems))
 }
 

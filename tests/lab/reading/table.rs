@@ -1,7 +1,8 @@
 //! The rows of `options.tsv`, for the installed release.
 
-use std::process::Command;
 use std::sync::LazyLock;
+
+use crate::frontend::release;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Arity {
@@ -20,12 +21,6 @@ pub struct Row {
     pub variables: Vec<&'static str>,
 }
 
-/// Such as `22.05`.
-pub static RELEASE: LazyLock<String> = LazyLock::new(|| {
-    let printed = Command::new("/usr/bin/sbatch").arg("--version").output().unwrap().stdout;
-    String::from_utf8(printed).unwrap().split_whitespace().last().unwrap().chars().take(5).collect()
-});
-
 static ROWS: LazyLock<Vec<Row>> = LazyLock::new(|| {
     let lines = include_str!("../../../src/slurm/options.tsv").lines();
     lines.filter(|line| line.contains('\t')).skip(1).filter_map(row).collect()
@@ -42,7 +37,9 @@ pub fn find(command: &str, long: &str) -> Option<&'static Row> {
 fn row(line: &'static str) -> Option<Row> {
     let cells: Vec<_> = line.split('\t').map(|cell| if cell == "-" { "" } else { cell }).collect();
     let has_release = |range: &str| {
-        range.split_once('-').is_none_or(|(first, last)| (first..=last).contains(&RELEASE.as_str()))
+        range.split_once('-').is_none_or(|(first, last)| {
+            first <= release() && (last.is_empty() || release() <= last)
+        })
     };
     cells[5].split(',').any(has_release).then(|| Row {
         command: cells[0],
