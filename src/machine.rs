@@ -21,6 +21,8 @@ pub trait Machine {
     fn has_folder(&self, path: &[u8]) -> bool {
         self.file_kind(path) == FileKind::Folder
     }
+    /// Whether the file system surely forbids the user to make files in the folder at `path`.
+    fn is_unwritable(&self, path: &[u8]) -> bool;
     /// Whether the regular file at `path` starts with `#!`.
     fn has_shebang(&self, path: &[u8]) -> bool;
     /// Whether a shell would find a program of that name.
@@ -54,6 +56,10 @@ impl Machine for Imagined {
 
     /// Here a path is a folder only where one is wanted.
     fn has_folder(&self, _path: &[u8]) -> bool {
+        false
+    }
+
+    fn is_unwritable(&self, _path: &[u8]) -> bool {
         false
     }
 

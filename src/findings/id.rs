@@ -75,4 +75,33 @@ impl Id {
     pub fn guards_the_route(self) -> bool {
         matches!(self, Self::ClusterConflict | Self::InsideOtherJob)
     }
+
+    /// A site's `[[tests]]` list their findings in full. So that they go on passing, a warning that came
+    /// after the first release counts only in a test that names it. Such ids go at the end of the list.
+    pub fn is_optional_in_tests(self) -> bool {
+        self > Self::PbsVariable && self.severity() == Severity::Warning
+    }
+}
+
+/// A site may give its rule any id, so the name alone does not say whose finding it is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum FindingId {
+    BuiltIn(Id),
+    Rule(String),
+}
+
+impl FindingId {
+    pub fn name(&self) -> &str {
+        match self {
+            Self::BuiltIn(id) => id.name(),
+            Self::Rule(id) => id,
+        }
+    }
+
+    pub fn built_in(&self) -> Option<Id> {
+        match self {
+            Self::BuiltIn(id) => Some(*id),
+            Self::Rule(_) => None,
+        }
+    }
 }

@@ -4,13 +4,12 @@ mod excerpt;
 mod id;
 pub mod registry;
 
-use std::borrow::Cow;
 use std::ops::RangeInclusive;
 
 use bstr::BString;
 
 pub use excerpt::Excerpt;
-pub use id::Id;
+pub use id::{FindingId, Id};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {
@@ -30,7 +29,7 @@ impl Severity {
 /// Users' text in `message` and `aside` has been through `text::shown`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
-    pub id: Cow<'static, str>,
+    pub id: FindingId,
     pub severity: Severity,
     pub message: String,
     pub source: Option<Source>,
@@ -102,10 +101,10 @@ pub enum Fix {
 impl Finding {
     /// A finding with the severity that its id has unless the site says otherwise.
     pub fn new(id: Id, message: impl Into<String>) -> Self {
-        Self::named(id.name().into(), id.severity(), message.into())
+        Self::named(FindingId::BuiltIn(id), id.severity(), message.into())
     }
 
-    pub fn named(id: Cow<'static, str>, severity: Severity, message: String) -> Self {
+    pub fn named(id: FindingId, severity: Severity, message: String) -> Self {
         let (source, fix, aside, advice, stops_the_job) = Default::default();
         Self { id, severity, message, source, fix, aside, advice, stops_the_job }
     }

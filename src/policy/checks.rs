@@ -38,7 +38,7 @@ pub fn run(
     }
 
     let raises_a_warning =
-        |rule: &Rule| rule.severity == Some(Severity::Error) && Id::named(&rule.id).is_some();
+        |rule: &Rule| rule.severity == Some(Severity::Error) && rule.adjusts.is_some();
     if detail >= Detail::Warnings
         || findings.iter().any(Finding::is_error)
         || policy.rules.iter().any(raises_a_warning)
@@ -47,7 +47,7 @@ pub fn run(
     }
     if policy.is_lenient {
         let may_soften =
-            |finding: &&mut Finding| !Id::named(&finding.id).is_some_and(Id::guards_the_route);
+            |finding: &&mut Finding| !finding.id.built_in().is_some_and(Id::guards_the_route);
         findings
             .iter_mut()
             .filter(may_soften)
@@ -79,7 +79,7 @@ fn adjusted(findings: Vec<Finding>, jobs: &[Job<'_>]) -> Result<Vec<Finding>, Fa
     for finding in findings {
         let Some(rule) = jobs
             .first()
-            .zip(Id::named(&finding.id))
+            .zip(finding.id.built_in())
             .and_then(|(job, id)| job.context.policy.adjustment(id))
         else {
             kept.push(finding);

@@ -7,7 +7,7 @@ use super::fixes::{self, Goal};
 use super::gpu_fixes;
 use super::job::{Context, Job, Value};
 use crate::failure::Failure;
-use crate::findings::{Finding, Fix, Severity, Source};
+use crate::findings::{Finding, FindingId, Fix, Severity, Source};
 use crate::request::{Component, Setting};
 use crate::site::{Amount, Fact, Pattern, Rule, Unit};
 use crate::slurm::families;
@@ -68,8 +68,11 @@ struct Check<'a> {
 impl<'a> Check<'a> {
     fn finding(self, statement: String, fact: Option<&Fact>) -> Finding {
         let severity = self.rule.severity.unwrap_or(Severity::Error);
-        let finding =
-            Finding::named(self.rule.id.clone().into(), severity, statement + &self.rule.scope());
+        let finding = Finding::named(
+            FindingId::Rule(self.rule.id.clone()),
+            severity,
+            statement + &self.rule.scope(),
+        );
         Finding { advice: self.rule.message.clone(), ..finding }
             .at(fact.and_then(|fact| self.source(fact)))
     }

@@ -35,7 +35,7 @@ impl Printer {
     }
 
     pub fn finding(&self, finding: &Finding) -> String {
-        let label = format!("{}[{}]", finding.severity.name(), finding.id);
+        let label = format!("{}[{}]", finding.severity.name(), finding.id.name());
         let mut block = Block::new(self, finding.severity, &label, &finding.message);
         match &finding.source {
             Some(Source::File(excerpt)) => block.excerpt(excerpt),

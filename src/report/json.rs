@@ -118,7 +118,7 @@ fn option(setting: &Setting) -> JsonOption {
 fn finding(finding: &Finding) -> JsonFinding<'_> {
     let excerpt = finding.excerpt();
     JsonFinding {
-        id: &finding.id,
+        id: finding.id.name(),
         severity: finding.severity.name(),
         message: finding.advice.iter().fold(finding.message.clone(), |message, advice| {
             format!("{message}. {}", advice.trim())

@@ -27,7 +27,7 @@ pub struct Policy {
 impl Policy {
     /// The rule that adjusts a built-in finding.
     pub fn adjustment(&self, id: Id) -> Option<&Rule> {
-        self.rules.iter().find(|rule| rule.id == id.name())
+        self.rules.iter().find(|rule| rule.adjusts == Some(id))
     }
 
     /// A rule for `gpu-required` turns the check on, though beside `require-gpu = false` only if it says where.

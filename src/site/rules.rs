@@ -17,12 +17,15 @@ const KEYS: [&str; 12] = [
     "id", "when", "unless", "severity", "message", "defaults", "require", "forbid", "allow", "min",
     "max", "deny",
 ];
-/// All that a rule with a built-in's id may have.
+/// A rule with no other keys adjusts the built-in finding of its id. Any other is the site's own, whatever
+/// its id, so that a new built-in finding never changes the meaning of a site file.
 const ADJUSTING_KEYS: [&str; 5] = ["id", "when", "unless", "severity", "message"];
 
 #[derive(Clone, Debug, Default)]
 pub struct Rule {
     pub id: String,
+    /// The built-in finding whose conditions, severity and message this rule supplies.
+    pub adjusts: Option<Id>,
     pub when: Condition,
     pub unless: Condition,
     pub defaults: Vec<Preset>,
@@ -117,7 +120,8 @@ impl RuleReader<'_> {
         let entry = |wanted: fn(&str) -> bool| {
             entries.iter().find(|(key, _)| wanted(key)).map(|(_, value)| *value)
         };
-        let acting = entry(|key| !ADJUSTING_KEYS.contains(&key));
+        let acts = entry(|key| !ADJUSTING_KEYS.contains(&key)).is_some();
+        rule.adjusts = Id::named(&rule.id).filter(|_| !acts);
         if self.reader.mistakes.len() > earlier_mistakes {
             None
         } else if rule.id.is_empty() {
@@ -126,13 +130,11 @@ impl RuleReader<'_> {
                 "the rule has no id",
                 "add id = \"NAME\", which names its finding",
             )
-        } else if let (Some(_), Some(acting)) = (Id::named(&rule.id), acting) {
-            let message = format!(
-                "{} is built in, so its rule takes only when, unless, severity and message",
-                rule.id
-            );
-            self.reader.refuse(acting, message, "move this to a rule with an id of its own")
-        } else if Id::named(&rule.id).is_none() && acting.is_none() {
+        } else if rule.adjusts.is_some_and(Id::guards_the_route) {
+            let message =
+                format!("{} keeps jobs from the wrong cluster, and cannot be adjusted", rule.id);
+            self.reader.refuse(entry(|key| key == "id")?, message, "remove the rule")
+        } else if rule.adjusts.is_none() && !acts {
             let message = format!("the rule {} does nothing", shown(&rule.id));
             let help = match misspelt(&rule.id, Id::ALL.iter().map(|id| id.name())) {
                 Some(id) => format!("write \"{id}\" to adjust that built-in finding"),
@@ -169,12 +171,6 @@ impl RuleReader<'_> {
                 node,
                 format!("\"{}\" cannot be an id", shown(id)),
                 "write one word, such as \"cpu-share\"",
-            )
-        } else if Id::named(&id).is_some_and(Id::guards_the_route) {
-            self.reader.refuse(
-                node,
-                format!("{id} keeps jobs from the wrong cluster, and cannot be adjusted"),
-                "remove the rule",
             )
         } else if !ids.insert(id.clone()) {
             self.reader.refuse(

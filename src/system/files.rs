@@ -1,5 +1,6 @@
-//! Reading that cannot run away.
+//! Small questions to the file system, and reading that cannot run away.
 
+use std::ffi::CString;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
@@ -14,6 +15,15 @@ pub fn head_of(file: &File, length: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(length.min(16 << 10));
     file.take(length as u64).read_to_end(&mut bytes)?;
     Ok(bytes)
+}
+
+/// A read-only mount does not count, as a login node may have one where the compute nodes can write.
+pub fn is_unwritable_folder(folder: &[u8]) -> bool {
+    CString::new(folder).is_ok_and(|folder| {
+        // SAFETY: the name ends in NUL.
+        let status = unsafe { libc::access(folder.as_ptr(), libc::W_OK | libc::X_OK) };
+        status != 0 && io::Error::last_os_error().raw_os_error() == Some(libc::EACCES)
+    })
 }
 
 /// The system's words for an error, without Rust's "(os error 2)".

@@ -77,6 +77,10 @@ impl Machine for Process {
         }
     }
 
+    fn is_unwritable(&self, name: &[u8]) -> bool {
+        files::is_unwritable_folder(name)
+    }
+
     fn has_shebang(&self, name: &[u8]) -> bool {
         files::head(path(name), 2).is_ok_and(|head| head == b"#!")
     }

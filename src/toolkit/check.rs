@@ -9,7 +9,7 @@ use std::path::PathBuf;
 
 use super::Context;
 use crate::failure::Problem;
-use crate::findings::Severity;
+use crate::findings::{Finding, Id, Severity};
 use crate::policy::{self, Call, Detail};
 use crate::site::{Case, Site};
 use crate::system::{console, site_file};
@@ -75,11 +75,17 @@ fn faults(case: &Case, site: &Site<'_>) -> Vec<(String, Option<String>)> {
         }
     };
     let added = plan.added_words().iter().map(ToString::to_string).collect();
-    let found = plan.findings.iter().map(|finding| finding.id.to_string()).collect();
-    let unexpected =
-        plan.findings.iter().find(|finding| !case.findings.iter().any(|id| *id == finding.id));
-    let reason =
-        unexpected.map(|finding| format!("{}: {}", shown(finding.id.as_ref()), finding.message));
+    let is_expected = |finding: &&Finding| case.findings.iter().any(|id| id == finding.id.name());
+    let counted = plan.findings.iter().filter(|finding| {
+        is_expected(finding)
+            || finding.is_error()
+            || !finding.id.built_in().is_some_and(Id::is_optional_in_tests)
+    });
+    let found = counted.clone().map(|finding| finding.id.name().into()).collect();
+    let reason = counted
+        .into_iter()
+        .find(|finding| !is_expected(finding))
+        .map(|finding| format!("{}: {}", shown(finding.id.name()), finding.message));
     let adds = case
         .adds
         .as_ref()

@@ -91,14 +91,18 @@ fn option(preset: &Preset) -> String {
 }
 
 fn rules(policy: &Policy) -> String {
-    let implied = Rule { id: Id::GpuRequired.name().into(), ..Rule::default() };
+    let implied = Rule {
+        id: Id::GpuRequired.name().into(),
+        adjusts: Some(Id::GpuRequired),
+        ..Rule::default()
+    };
     let rules = policy
         .adjustment(Id::GpuRequired)
         .is_none()
         .then_some(&implied)
         .into_iter()
         .chain(&policy.rules);
-    let in_force = |rule: &&Rule| rule.id != Id::GpuRequired.name() || policy.requires_gpu();
+    let in_force = |rule: &&Rule| rule.adjusts != Some(Id::GpuRequired) || policy.requires_gpu();
     rules.filter(in_force).map(rule).collect()
 }
 
@@ -108,7 +112,7 @@ fn rule(rule: &Rule) -> String {
         .iter()
         .map(|preset| format!("adds {} unless you give your own", option(preset)))
         .collect();
-    match Id::named(&rule.id) {
+    match rule.adjusts {
         Some(Id::GpuRequired) => lines.push("a GPU is required".into()),
         Some(id) => lines.push(format!("see `slurmwrap explain {}`", id.name())),
         None => {}

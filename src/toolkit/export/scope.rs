@@ -64,7 +64,7 @@ impl Scope {
             )
         }));
 
-        let rules = policy.rules.iter().filter(|rule| Id::named(&rule.id).is_none());
+        let rules = policy.rules.iter().filter(|rule| rule.adjusts.is_none());
         caveats.extend(rules.map(|rule| format!("left out: rule {}", shown(&rule.id))));
         let defaults = policy.defaults.iter().filter(|preset| preset.name != "partition");
         caveats.extend(defaults.map(|preset| format!("left out: the default --{}", preset.name)));
