@@ -55,7 +55,7 @@ pub fn check(script: &Script, table: Table<'_>, mistakes: &mut Mistakes) {
 
 impl<'a> DirectiveLine<'a> {
     pub fn new(script: &'a Script, table: Table<'a>, line: Line<'a>, marker_length: usize) -> Self {
-        let (words, end) = words::split(line, marker_length);
+        let (words, end) = words::split(line, marker_length, table.release());
         Self { script, table, line, words, end }
     }
 

@@ -87,7 +87,7 @@ fn marker_column(line: Line<'_>) -> Option<usize> {
 
 /// The options after `column`, if there is nothing else. `sbatch -t 5 job.sh` is a note on usage.
 fn only_options(line: Line<'_>, column: usize, table: Table<'_>) -> Option<Vec<Name>> {
-    let (words, _) = words::split(line, column);
+    let (words, _) = words::split(line, column, table.release());
     let names = Getopt::new(table, &words, 0).map(|token| match token {
         Token::Option { spec, .. } if spec.long != "wrap" => Some(spec.name()),
         _ => None,

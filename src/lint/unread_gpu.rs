@@ -46,7 +46,7 @@ fn sbatch_line(
         }
         _ => return None,
     };
-    let (words, _) = words::split(line, marker_end);
+    let (words, _) = words::split(line, marker_end, table.release());
     Getopt::new(table, &words, 0).find_map(|token| {
         let Token::Option { spec, value, words: range } = token else {
             return None;

@@ -50,7 +50,7 @@ pub fn read(script: &[u8], table: Table<'_>) -> Directives {
     let mut section = Vec::new();
     for line in words::lines(script) {
         if let Some(marker) = MARKERS.iter().find(|marker| line.text.starts_with(marker)) {
-            let starts_section = gather(line, marker.len(), &mut section, &mut read.flaws);
+            let starts_section = gather(line, marker.len(), table, &mut section, &mut read.flaws);
             if starts_section {
                 read.add_section(&std::mem::take(&mut section), table);
             }
@@ -83,10 +83,11 @@ impl Directives {
 pub(super) fn gather(
     line: Line<'_>,
     marker_length: usize,
+    table: Table<'_>,
     all: &mut Vec<Word>,
     flaws: &mut Vec<Flaw>,
 ) -> bool {
-    let (words, end) = words::split(line, marker_length);
+    let (words, end) = words::split(line, marker_length, table.release());
     let starts_section = words.is_empty() && matches!(end, End::Separator(_));
     all.extend(words);
     flaws.extend(match end {

@@ -51,12 +51,12 @@ impl Merge {
 pub fn read(script: &[u8], table: Table<'_>) -> Foreign {
     let mut foreign = Foreign::default();
     let mut flaws = Vec::new();
-    if let Some(mut words) = marked_words(script, b"#BSUB", &mut flaws) {
+    if let Some(mut words) = marked_words(script, b"#BSUB", table, &mut flaws) {
         bsub::respell(&mut words);
         directives::each_option(&words, table.for_bsub(), &mut flaws, |spec, value, place| {
             bsub::translate(spec.letter, value.unwrap_or_default(), &place, &mut foreign);
         });
-    } else if let Some(words) = marked_words(script, b"#PBS", &mut flaws) {
+    } else if let Some(words) = marked_words(script, b"#PBS", table, &mut flaws) {
         directives::each_option(&words, table.for_pbs(), &mut flaws, |spec, value, place| {
             pbs::translate(spec.letter, value.unwrap_or_default(), &place, &mut foreign);
         });
@@ -73,10 +73,15 @@ pub fn scanned(script: &[u8]) -> impl Iterator<Item = Line<'_>> {
     })
 }
 
-fn marked_words(script: &[u8], marker: &[u8], flaws: &mut Vec<Flaw>) -> Option<Vec<Word>> {
+fn marked_words(
+    script: &[u8],
+    marker: &[u8],
+    table: Table<'_>,
+    flaws: &mut Vec<Flaw>,
+) -> Option<Vec<Word>> {
     let mut found = None;
     for line in scanned(script).filter(|line| line.text.starts_with(marker)) {
-        directives::gather(line, marker.len(), found.get_or_insert_default(), flaws);
+        directives::gather(line, marker.len(), table, found.get_or_insert_default(), flaws);
     }
     found
 }

@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use bstr::{BString, ByteSlice};
 
+use super::release::Release;
+
 pub const BOM: &[u8] = b"\xEF\xBB\xBF";
 
 /// Where something stands in a script.
@@ -80,7 +82,7 @@ pub enum End {
 }
 
 /// The words of `line` after its first `marker_length` bytes.
-pub fn split(line: Line<'_>, marker_length: usize) -> (Vec<Word>, End) {
+pub fn split(line: Line<'_>, marker_length: usize, release: Release) -> (Vec<Word>, End) {
     let mut words = Vec::new();
     let mut at = marker_length;
     loop {
@@ -90,7 +92,7 @@ pub fn split(line: Line<'_>, marker_length: usize) -> (Vec<Word>, End) {
         let Some(&first) = line.text.get(at).filter(|&&byte| byte != b'#') else {
             return (words, End::Line);
         };
-        let (text, end, closed) = word_at(line.text, at);
+        let (text, end, closed) = word_at(line.text, at, release);
         let place = line.place(at..end);
         if first == b':' {
             return (words, End::LeadingColon(place));
@@ -119,13 +121,14 @@ fn is_separator(line: &[u8], word: Range<usize>) -> bool {
 }
 
 /// The word's text, where it ends, and whether its quotes were closed.
-fn word_at(line: &[u8], mut at: usize) -> (BString, usize, bool) {
+fn word_at(line: &[u8], mut at: usize, release: Release) -> (BString, usize, bool) {
     let mut text = Vec::new();
     let mut quote = None;
     let mut escaped = false;
     while let Some(&byte) = line.get(at) {
         // From 24.05 a backslash protects a space, though never a tab. Older releases cut the word there.
-        if quote.is_none() && is_blank(byte) && !(escaped && byte == b' ') {
+        let is_protected = escaped && byte == b' ' && release >= Release::V24_05;
+        if quote.is_none() && is_blank(byte) && !is_protected {
             break;
         }
         match (byte, quote) {

@@ -39,10 +39,7 @@ impl Bench {
         let conf = fs::read_to_string(slurm_conf("tinygpu")).unwrap();
         let conf: Vec<_> = conf.lines().filter(|line| !line.starts_with("Accounting")).collect();
         bench.write("slurm.conf", &(conf.join("\n") + "\nAllowSpecResourcesUsage=yes\n"));
-        bench.write(
-            "wrappers.toml",
-            &format!("version = 1\n[slurm]\nbin-dir = \"/usr/bin\"\n{site}"),
-        );
+        bench.site(site);
         bench.write("buffer", "#BB capacity=1G\n");
         bench.write("hosts", "n1\nn2\n");
         bench.write("sub/job.sh", "#!/bin/sh\n#SBATCH --comment=under-chdir\n");
@@ -54,8 +51,15 @@ impl Bench {
         self.0.path()
     }
 
-    fn write(&self, name: &str, text: &str) {
+    /// `text` goes on from the table `[slurm]`, so it may start with a `release`.
+    pub fn site(&self, text: &str) {
+        self.write("wrappers.toml", &format!("version = 1\n[slurm]\nbin-dir = '/usr/bin'\n{text}"));
+    }
+
+    pub fn write(&self, name: &str, text: &str) {
         let path = self.folder().join(name);
+        // Truncating a file makes some file systems flush it.
+        fs::remove_file(&path).ok();
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(&path, text).unwrap();
         fs::set_permissions(path, PermissionsExt::from_mode(0o644)).unwrap();

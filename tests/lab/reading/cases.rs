@@ -6,12 +6,6 @@ use super::dice::Dice;
 use super::table::{self, Arity, Row};
 use super::{scripts, vocabulary};
 
-/// Slurm 22.05 ignores these, and we read them as later releases do.
-const NEWER_VARIABLES: [&str; 5] =
-    ["SLURM_CPUS_PER_TASK", "SLURM_NTASKS_PER_CORE", "SRUN_ERROR", "SRUN_INPUT", "SRUN_OUTPUT"];
-/// An option of its own from 23.02. To 22.05 it is short for `--extra-node-info`.
-const NEWER_NAME: &str = "extra";
-
 #[derive(Clone, Default)]
 pub struct Case {
     pub command: &'static str,
@@ -116,8 +110,8 @@ impl Options {
 
     fn variable(&self, dice: &mut Dice) -> Option<(String, String)> {
         let row = dice.pick(&self.0);
-        let names: Vec<_> =
-            row.variables.iter().filter(|name| !NEWER_VARIABLES.contains(name)).collect();
+        // Those of other releases too, which this one must be seen to ignore.
+        let names = table::variables_in_any_release(row);
         let mut name = (!names.is_empty()).then(|| dice.pick(&names).to_string())?;
         let value = match row.arity {
             _ if name.ends_with("SWITCH") => dice.choice("1|2|30").into(),
@@ -140,7 +134,5 @@ fn abbreviation(row: &Row, dice: &mut Dice) -> String {
     };
     let shortest = (1..row.long.len()).find(|&length| is_unique(&cut(length)));
     let least = if dice.one_in(20) { 1 } else { shortest.unwrap_or(row.long.len()) };
-    Some(cut(dice.between(least, row.long.len())))
-        .filter(|prefix| prefix != NEWER_NAME)
-        .unwrap_or_else(|| row.long.into())
+    cut(dice.between(least, row.long.len()))
 }

@@ -10,9 +10,6 @@ use super::table::{self, Arity};
 use crate::frontend::slurm_conf;
 use crate::support::sandbox::COMMANDS;
 
-/// Flags in 22.05 that later gained an optional value.
-const LATER_OPTIONAL: [&str; 4] = ["json", "yaml", "pty", "requeue"];
-
 /// All that the command printed, and whether it succeeded.
 fn answer(bench: &Bench, command: &'static str, words: &[&str]) -> (String, bool) {
     let args = words.iter().map(|word| word.to_string()).collect();
@@ -60,12 +57,6 @@ fn check_each_command(faults: impl Fn(&Bench, &'static str) -> Vec<String>) {
     assert!(all.is_empty(), "{}", all.join("\n"));
 }
 
-fn agrees(ours: Option<Arity>, theirs: Option<Arity>, long: &str) -> bool {
-    ours == theirs
-        || (ours, theirs) == (Some(Arity::Optional), Some(Arity::None))
-            && LATER_OPTIONAL.contains(&long)
-}
-
 #[test]
 fn no_long_name_is_missing() {
     check_each_command(|bench, command| {
@@ -85,7 +76,7 @@ fn each_long_name_exists_and_takes_what_the_table_says() {
         rows.filter_map(|row| {
             let word = format!("--{}", row.long);
             let theirs = arity(bench, command, &word, &format!("{word}=@"));
-            (!agrees(Some(row.arity), theirs, row.long)).then(|| format!("{word} is {theirs:?}"))
+            (Some(row.arity) != theirs).then(|| format!("{word} is {theirs:?}"))
         })
         .collect()
     });

@@ -2,11 +2,11 @@
 
 use super::bench::{Bench, Verdict};
 use super::cases::Case;
-use super::same_reading::{NO_POLICY, compare};
+use super::same_reading::{compare, no_policy};
 
 #[track_caller]
 fn is_read_alike(line: &'static str, directives: &str) {
-    assert_eq!(compare(&Bench::new(NO_POLICY), &Case::of(line, directives)), Verdict::Same);
+    assert_eq!(compare(&Bench::new(&no_policy()), &Case::of(line, directives)), Verdict::Same);
 }
 
 #[test]

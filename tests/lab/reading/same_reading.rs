@@ -7,8 +7,11 @@ use serde_json::Value;
 
 use super::bench::{Bench, Dump, Verdict, check_property};
 use super::cases::Case;
+use crate::frontend::release;
 
-pub const NO_POLICY: &str = "[profiles.open]\n";
+pub fn no_policy() -> String {
+    format!("release = '{}'\n[profiles.open]\n", release())
+}
 
 /// Once it has read the first option, Slurm may change its value to suit one of the others. We show it as written.
 const ADJUSTED: [(&str, &str); 7] = [
@@ -26,7 +29,7 @@ const STEP_OPTIONS: [&str; 2] = ["mpi", "overlap"];
 
 #[test]
 fn generated_requests_are_read_as_slurm_reads_them() {
-    check_property(NO_POLICY, |bench, case, _| compare(bench, case));
+    check_property(&no_policy(), |bench, case, _| compare(bench, case));
 }
 
 pub fn compare(bench: &Bench, case: &Case) -> Verdict {

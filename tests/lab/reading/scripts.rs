@@ -57,11 +57,14 @@ fn directive(marker: &str, words: &[String], dice: &mut Dice) -> String {
     if dice.one_in(4) { line + dice.choice(LINE_ENDS) } else { line }
 }
 
-/// A backslash never precedes a bare space: 22.05 cuts the word there, and we read it as 24.05 does.
 fn quoted(word: &str, dice: &mut Dice) -> String {
     let is_plain = !word.is_empty() && !word.contains([' ', '\t', '"', '\'', '\\']);
     if is_plain && !dice.one_in(5) {
         return word.into();
+    }
+    if !is_plain && !word.is_empty() && dice.one_in(8) {
+        let escape = |c: char| if " \t\"'\\#".contains(c) { format!("\\{c}") } else { c.into() };
+        return word.chars().map(escape).collect();
     }
     let quote = dice.pick(&['"', '\'']);
     let bare = word.find([' ', '\t', '"', '\'', '\\', '#']).unwrap_or(word.len());

@@ -21,27 +21,34 @@ pub struct Row {
     pub variables: Vec<&'static str>,
 }
 
-static ROWS: LazyLock<Vec<Row>> = LazyLock::new(|| {
+/// Each with whether it holds in the installed release.
+static ROWS: LazyLock<Vec<(Row, bool)>> = LazyLock::new(|| {
     let lines = include_str!("../../../src/slurm/options.tsv").lines();
-    lines.filter(|line| line.contains('\t')).skip(1).filter_map(row).collect()
+    lines.filter(|line| line.contains('\t')).skip(1).map(row).collect()
 });
 
 pub fn rows(command: &str) -> impl Iterator<Item = &'static Row> {
-    ROWS.iter().filter(move |row| row.command == command)
+    ROWS.iter().filter(move |(row, holds)| *holds && row.command == command).map(|(row, _)| row)
+}
+
+pub fn variables_in_any_release(option: &Row) -> Vec<&'static str> {
+    let rows =
+        ROWS.iter().filter(|(row, _)| (row.command, row.long) == (option.command, option.long));
+    rows.flat_map(|(row, _)| row.variables.iter().copied()).collect()
 }
 
 pub fn find(command: &str, long: &str) -> Option<&'static Row> {
     rows(command).find(|row| row.long == long)
 }
 
-fn row(line: &'static str) -> Option<Row> {
+fn row(line: &'static str) -> (Row, bool) {
     let cells: Vec<_> = line.split('\t').map(|cell| if cell == "-" { "" } else { cell }).collect();
     let has_release = |range: &str| {
         range.split_once('-').is_none_or(|(first, last)| {
             first <= release() && (last.is_empty() || release() <= last)
         })
     };
-    cells[5].split(',').any(has_release).then(|| Row {
+    let row = Row {
         command: cells[0],
         long: cells[1],
         letter: cells[2].chars().next(),
@@ -51,5 +58,6 @@ fn row(line: &'static str) -> Option<Row> {
             _ => Arity::Required,
         },
         variables: cells[8].split_terminator(',').collect(),
-    })
+    };
+    (row, has_release(cells[5]))
 }

@@ -11,8 +11,9 @@ const FILE: &str = "out.txt|%j.log|/tmp/o|two words|none";
 
 /// Options that act, or make Slurm print something else, in place of reading a request.
 /// `--get-user-env` runs a login shell as it is read.
-pub const NEVER_GENERATED: [&str; 17] = [
+pub const NEVER_GENERATED: [&str; 18] = [
     "get-user-env",
+    "autocomplete",
     "help",
     "usage",
     "version",
@@ -33,9 +34,9 @@ pub const NEVER_GENERATED: [&str; 17] = [
 
 /// Options that bear on each other, and so should often meet.
 pub const THEMES: [&str; 12] = [
-    "gres gpus gpus-per-node gpus-per-task gpus-per-socket ntasks-per-gpu cpus-per-gpu mem-per-gpu",
+    "gres gpus gpus-per-node gpus-per-task gpus-per-socket ntasks-per-gpu cpus-per-gpu mem-per-gpu tres-per-task gpu-bind tres-bind",
     "mem mem-per-cpu mem-per-gpu",
-    "cpus-per-task cpus-per-gpu mincpus",
+    "cpus-per-task cpus-per-gpu mincpus tres-per-task",
     "nodes ntasks ntasks-per-node tasks-per-node nodelist nodefile exclude distribution",
     "time time-min partition reservation qos account",
     "job-name comment output error chdir export export-file",
@@ -54,9 +55,8 @@ pub fn value(option: &str, dice: &mut Dice) -> String {
         "mem" | "mem-per-cpu" | "mem-per-gpu" | "tmp" => SIZE,
         "gpus" | "gpus-per-node" | "gpus-per-socket" | "gpus-per-task" => GPUS,
         "output" | "error" | "input" => FILE,
-        "job-name" | "comment" | "mail-user" | "mcs-label" | "network" | "context" | "prefer" => {
-            TEXT
-        }
+        "job-name" | "comment" | "mail-user" | "mcs-label" | "network" | "context" | "prefer"
+        | "extra" => TEXT,
         "account" | "qos" | "wckey" | "reservation" | "cluster-constraint" | "batch" => "a|b|c-1|",
         // Repeats add their letters up, and we show the last.
         "accel-bind" => "g",
@@ -78,12 +78,14 @@ pub fn value(option: &str, dice: &mut Dice) -> String {
         "distribution" => "block|cyclic|block:cyclic",
         "epilog" | "prolog" | "task-epilog" | "task-prolog" => "/bin/true|none",
         "exclude" => "x1|x[1-3]|x1,x2",
-        "exclusive" => "user|mcs|exclusive|oversubscribe",
-        "export" => "ALL|NONE|none|A,B=1|ALL,A=1",
+        "exclusive" => "user|mcs|exclusive|oversubscribe|user|mcs|topo|allocation",
+        "export" => "ALL|NONE|none|NIL|A,B=1|ALL,A=1",
         "extra-node-info" => "1|2:2|1:2:1",
         "gid" | "uid" => "0|root",
         "gpu-bind" => "closest|single:1",
-        "gres" => "gpu|gpu:1|gpu:2|gpu:a100:1|gpu:a100|gpu:0|none|tmp:5,gpu:1|gres:gpu:1|shard:1",
+        "gres" => {
+            "gpu|gpu:1|gpu:2|gpu:a100:1|gpu:a100|gpu:0|none|tmp:5,gpu:1|gres:gpu:1|gres/gpu:1|gpu=2|shard:1"
+        }
         "gres-flags" => "enforce-binding|disable-binding",
         "hint" => "nomultithread|multithread|compute_bound|memory_bound",
         "kill-command" => "TERM|9",
@@ -96,13 +98,23 @@ pub fn value(option: &str, dice: &mut Dice) -> String {
         "nice" | "priority" => "0|5|100",
         "no-kill" => "off|set",
         "nodelist" => "n1|n1,n2|n[1-3]",
-        "nodes" => "1|2|2|3|1-2|2-4|-3|1k",
+        "nodes" => "1|2|2|3|1-2|2-4|-3|1k|1,2,4|2-8:2",
         "open-mode" => "append|truncate",
         "overlap" => "force",
         "partition" => "work|a100|work,a100|two words|",
         "power" => "level",
         "profile" => "task|all|none",
         "propagate" => "STACK|NONE|CORE,NOFILE",
+        "requeue" => "expedite",
+        "oom-kill-step" => "0|1",
+        "container-id" | "container-type" => "a|b",
+        "ignore-signals" => "TERM|USR1,INT",
+        "mem-update" => "10@5|20@1",
+        "resources" => "a:1|b:2",
+        "tres-bind" => "gres/gpu:closest|gres/gpu:verbose,single:1",
+        "tres-per-task" => {
+            "cpu=2|cpu:4|gres/gpu=1|gres/gpu:2|gres:gpu:1|gres/gpu:a100=1|cpu=2,gres/gpu=1|license/a=1"
+        }
         "signal" => "USR1@30|10",
         "slurmd-debug" => "error|quiet",
         "switches" => "1|2@10|3@1:00:00",
@@ -130,7 +142,7 @@ pub fn bsub_words(dice: &mut Dice) -> Vec<String> {
 }
 
 const PBS: &str = "-q work|-qa100|-q gpu@server|-A proj|-e err.txt|-o out.txt|-o host:/tmp/o|-N name|-t 1-4|-J 1-9:2|\
-    -a 2036-01-01|-h|-p 5|-p 0|-M a@b.org|-m abe|-m e|-m n|-m bn|-m x|-v A=1|-v B,C|-V|-I|-z|-j oe|-k oe|-r n|-c s|-C x|\
+    -a 2036-01-01|-d sub|-w /tmp|-h|-p 5|-p 0|-M a@b.org|-m abe|-m e|-m n|-m bn|-m x|-v A=1|-v B,C|-V|-I|-z|-j oe|-k oe|-r n|-c s|-C x|\
     -S /bin/sh|-u me|-W depend=afterok:3|-W DEPEND=singleton|-W umask=022|-W group_list=a|-W group_list=a,depend=afterok:4|\
     --job_name=long|--dest work|--join|--join=oe|--all_env|--hold|-Vh|--resource_list=mem=1gb|\
     -l select=2|-l select=1:ncpus=4:ngpus=1|-l select=2:ncpus=8:mpiprocs=2|-l select=2:ncpus=7:mpiprocs=2:mem=4gb|\
