@@ -12,6 +12,7 @@ use crate::request::{Component, Setting};
 use crate::site::{Partition, Policy, Preset, Rule};
 use crate::slurm::command::Command;
 use crate::slurm::families;
+use crate::slurm::values::time;
 use crate::text::{listed, shown};
 
 const PROFILE_DEFAULT: &str = "the profile's default";
@@ -72,7 +73,21 @@ fn assuming(context: Context<'_>, types: Option<&[BString]>) -> Result<Vec<Setti
     }
     let order = offers.first().map(Vec::as_slice).unwrap_or_default();
     added.sort_by_key(|setting| order.iter().position(|offer| offer == setting));
+    raise_time_to_time_min(&mut added, &context.request.components);
     Ok(added)
+}
+
+/// Slurm refuses a `--time` below `--time-min`, and with no `--time` the job would escape the site's limits.
+fn raise_time_to_time_min(added: &mut [Setting], components: &[Component]) {
+    let of_users = components.iter().filter_map(|asked| asked.given("time-min"));
+    let minimums = of_users.chain(added.iter().filter(|setting| setting.name == "time-min"));
+    if let Some(minutes) = minimums.filter_map(|setting| time::minutes(setting.text())).max()
+        && let Some(default) = added.iter_mut().find(|setting| setting.name == "time")
+        && time::minutes(default.text()).is_some_and(|default| default < minutes)
+    {
+        let reason = "the default time, raised to --time-min";
+        *default = Setting::added("time", Some(time::spell(minutes).into()), reason);
+    }
 }
 
 /// An added word reaches later components too, by carrying or as the last stretch, so it must suit them all.
@@ -174,9 +189,8 @@ fn first_of_each_family<'s>(
     let mut present: BTreeSet<&str> = options.settings().flat_map(members).collect();
     let is_free = |offer: &&'s Setting| {
         let own = members(offer);
-        let free = !own
-            .iter()
-            .any(|member| present.iter().any(|other| families::are_rivals(member, other)));
+        let free =
+            !own.iter().any(|member| present.iter().any(|other| families::silences(other, member)));
         if free {
             present.extend(own);
         }

@@ -8,7 +8,7 @@ use super::gpu_fixes;
 use super::job::{Context, Job, Value};
 use crate::failure::Failure;
 use crate::findings::{Finding, FindingId, Fix, Severity, Source};
-use crate::request::{Component, Setting};
+use crate::request::{Component, Origin, Setting};
 use crate::site::{Amount, Fact, Pattern, Rule, Unit};
 use crate::slurm::families;
 use crate::slurm::options::{Argument, Kind};
@@ -275,6 +275,18 @@ impl<'a> Check<'a> {
     }
 
     fn bound(self, fact: &Fact, goal: Goal) -> Result<Option<Finding>, Failure> {
+        // A job is never given less than its `--time-min`, so a limit on the time is one on that too.
+        if fact.is_option("time") && matches!(goal, Goal::AtMost(_)) {
+            let time_min = Fact::Option("time-min".into(), Kind::Time);
+            let has_own_time =
+                self.setting(fact).is_some_and(|time| !matches!(time.origin, Origin::Site(_)));
+            if !has_own_time && let Some(finding) = self.bound(&time_min, goal)? {
+                let is_reported = self.rule.max.iter().any(|(bounded, max)| {
+                    *bounded == time_min && matches!(goal, Goal::AtMost(limit) if *max <= limit)
+                });
+                return Ok((!is_reported).then_some(finding));
+            }
+        }
         let value = match fact {
             Fact::Amount(amount) => goal.measure(&self.job.amounts, *amount).into(),
             _ => self.job.value(fact)?,

@@ -58,6 +58,12 @@ pub fn members<'n>(name: &'n str, value: &[u8]) -> Vec<&'n str> {
     members
 }
 
+/// Whether a job that has the option `present` gets no default for `default`.
+pub fn silences(present: &str, default: &str) -> bool {
+    // `--time-min` sets no limit: without a `--time` the job may run as long as the partition allows.
+    are_rivals(present, default) && (present, default) != ("time-min", "time")
+}
+
 pub fn are_rivals(one: &str, other: &str) -> bool {
     one == other || FAMILIES.iter().any(|family| family.contains(&one) && family.contains(&other))
 }

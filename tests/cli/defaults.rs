@@ -60,7 +60,7 @@ fn any_member_of_a_family_silences_it() {
         ),
         ("mem = '2G'", "--mem=2G", &["--mem-per-cpu=1G", "--mem-per-gpu=1G"]),
         ("cpus-per-task = 2", "--cpus-per-task=2", &["--cpus-per-gpu=2", "--tres-per-task=cpu=4"]),
-        ("time = '1:00:00'", "--time=1:00:00", &["--time-min=5"]),
+        ("time-min = '0:05:00'", "--time-min=0:05:00", &["--time=1", "--time-min=9"]),
         ("export = 'NONE'", "--export=NONE", &["--export=ALL", "--export-file=f"]),
         ("exclusive = true", "--exclusive", &["-s", "--exclusive=user"]),
     ];

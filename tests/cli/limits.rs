@@ -110,3 +110,27 @@ fn without_enforcement_a_job_runs_and_a_tool_sees_nothing() {
     assert_eq!(sandbox.findings("srun.p x"), "gpu-required r");
     assert_eq!(sandbox.stdout("srun.p x 2>&1"), "x");
 }
+
+#[test]
+fn time_min_does_not_get_round_a_limit_on_the_time() {
+    let sandbox = Sandbox::new();
+    for (time_min, minutes, findings) in [
+        ("5", 60, ""),
+        ("60", 60, ""),
+        ("2:00:00", 120, ""),
+        ("4:00:00", 240, ""),
+        ("4:00:01", 241, "interactive"),
+    ] {
+        let line = format!("srun.tinygpu --time-min={time_min} x");
+        assert_eq!(sandbox.plan(&line)["components"][0]["minutes"], minutes, "{line}");
+        assert_eq!(sandbox.findings(&line), findings, "{line}");
+    }
+    let plan = sandbox.plan("srun.tinygpu --time-min=300 x");
+    assert_eq!(plan["findings"][0]["fix"], "use --time-min=4:00:00");
+
+    for max in ["time = '4:00:00'", "time = '4:00:00', time-min = '4:00:00'"] {
+        let site = format!("profiles.p.rules = [{{ id = 'cap', max = {{ {max} }} }}]");
+        let cases = [("--time-min=241", "cap"), ("--time-min=0", "cap"), ("--time-min=240", "")];
+        assert_findings(&Sandbox::with_site(&site), "p", &cases);
+    }
+}
