@@ -10,6 +10,13 @@ lab_packages=(
   slurm-client slurmctld slurmd slurmdbd slurm-wlm-basic-plugins slurm-wlm-mysql-plugin
   munge mariadb-server iproute2
 )
+# What the tests run in the lab: tools, shells, and the languages of the two module systems.
+# shellcheck disable=SC2034
+test_packages=(
+  gcc libc6-dev git make mandoc python3 python3-venv
+  bash-completion fish tcsh zsh
+  tcl lua5.3 lua-filesystem lua-json lua-posix lua-term
+)
 
 say() { echo "${0##*/}: $*" >&2; }
 
@@ -46,6 +53,11 @@ install_packages() {
       slurmctld | slurmd | slurmdbd | munge | mariadb-server) update-rc.d "${package%-server}" disable 2>/dev/null || true ;;
     esac
   done
+}
+
+# The version of the installed Slurm, here or under the root $1. Slurm's commands would ask DNS for a controller.
+slurm_version() {
+  dpkg-query --admindir="${1:-}/var/lib/dpkg" -W -f '${source:Upstream-Version}' slurm-client 2>/dev/null || true
 }
 
 can_start_lab() { ((EUID == 0)) && unshare --net --mount true 2>/dev/null; }

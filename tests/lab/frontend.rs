@@ -6,9 +6,13 @@ use std::process::Command;
 use std::sync::{LazyLock, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
+use crate::support::sandbox::Outcome;
 use crate::support::{EXAMPLE_SITE, Sandbox};
 
 pub const CLUSTERS: [&str; 3] = ["tinyfat", "tinygpu", "cudahw2"];
+
+/// The lab gives this user a login shell, a home, and accounts on the campus cluster.
+pub const ORDINARY_USER: &str = "games";
 
 static LAB: RwLock<()> = RwLock::new(());
 
@@ -68,13 +72,37 @@ impl Frontend {
         self
     }
 
-    /// Slurm's own command on that cluster, bypassing the wrapper.
+    /// From here on `run`, `stdout`, `submit` and `command` act as `ORDINARY_USER`, who owns the sandbox.
+    #[allow(clippy::wrong_self_convention)]
+    pub fn as_ordinary_user(mut self) -> Self {
+        self.hand_over_to(ORDINARY_USER);
+        self
+    }
+
+    /// Slurm's own command on that cluster, as root, bypassing the wrapper.
     #[track_caller]
     pub fn slurm(&self, cluster: &str, line: &str) -> String {
-        self.stdout(&format!(
-            "unset SLURM_CLUSTERS; SLURM_CONF={} /usr/bin/{line}",
-            slurm_conf(cluster)
+        let outcome = self.try_slurm(cluster, line);
+        assert_eq!(outcome.status, 0, "`{line}` on {cluster}: {outcome:#?}");
+        outcome.stdout.trim_end().into()
+    }
+
+    fn try_slurm(&self, cluster: &str, line: &str) -> Outcome {
+        let conf = slurm_conf(cluster);
+        self.run_as_admin(&format!(
+            "unset SLURM_CLUSTERS; export SLURM_CONF={conf}; /usr/bin/{line}"
         ))
+    }
+
+    /// Has a cluster read its files again, and waits until it is back. Only under `Frontend::alone()`.
+    /// From 23.11, the controller and the nodes' daemons start anew for that.
+    #[track_caller]
+    pub fn reconfigure(&self, cluster: &str) {
+        self.slurm(cluster, "scontrol reconfigure");
+        wait_until(&format!("{cluster} and its nodes answer again"), || {
+            let states = self.try_slurm(cluster, "sinfo --all --noheader --format=%T");
+            states.status == 0 && !states.stdout.contains('*') && !states.stdout.contains("unknown")
+        });
     }
 
     /// Runs a line that submits one batch job, and returns the job's id.
@@ -134,8 +162,11 @@ pub fn wait_until(what: &str, mut is_so: impl FnMut() -> bool) {
 
 impl Drop for Frontend {
     fn drop(&mut self) {
-        for conf in CLUSTERS.map(slurm_conf) {
-            self.run(&format!("unset SLURM_CLUSTERS; export SLURM_CONF={conf}; /usr/bin/squeue -h -o '%A %Z' | grep -F \"$ROOT\" | cut -d' ' -f1 | xargs -r /usr/bin/scancel"));
+        let clusters =
+            std::fs::read_to_string(format!("{}/clusters", lab_dir())).unwrap_or_default();
+        for cluster in clusters.lines() {
+            let cancel = r#"squeue -ah -o '%A %Z' | awk -v root="$ROOT" 'index($2, root) { print $1 }' | xargs -r /usr/bin/scancel"#;
+            self.try_slurm(cluster, cancel);
         }
     }
 }

@@ -15,6 +15,7 @@ mod interactive_jobs;
 mod lint;
 mod manual;
 mod onboarding;
+mod ordinary_user;
 mod partition_profiles;
 mod process;
 mod queries;

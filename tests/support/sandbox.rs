@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{chown, symlink};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -24,6 +25,9 @@ pub const COMMANDS: [&str; 17] = [
 pub struct Sandbox {
     root: TempDir,
     env: BTreeMap<String, String>,
+    binary: PathBuf,
+    /// The user and group ids that commands run under, if not the test's own.
+    user: Option<(u32, u32)>,
 }
 
 /// The sandbox's own folder is cut from the texts, so they read as on a real machine.
@@ -49,7 +53,12 @@ impl Sandbox {
 
     /// Only for use inside the lab: outside it, Slurm's commands would ask DNS for a controller.
     pub fn with_real_slurm() -> Self {
-        let mut sandbox = Self { root: tempfile::tempdir().unwrap(), env: BTreeMap::new() };
+        let mut sandbox = Self {
+            root: tempfile::tempdir().unwrap(),
+            env: BTreeMap::new(),
+            binary: BINARY.into(),
+            user: None,
+        };
         for folder in [HOME, LINKS] {
             fs::create_dir_all(sandbox.path(folder)).unwrap();
         }
@@ -73,11 +82,38 @@ impl Sandbox {
     /// Replaces the site file and, if it is sound, the links.
     pub fn site(&self, text: &str) {
         self.write(SITE_FILE, text);
-        self.command(BINARY).arg("link").arg(self.path(LINKS)).output().unwrap();
+        self.command(&self.binary).arg("link").arg(self.path(LINKS)).output().unwrap();
+    }
+
+    /// Gives the sandbox to that user, who then runs its commands. Needs root. The links are made anew.
+    pub fn hand_over_to(&mut self, name: &str) {
+        // The checkout may be closed to the user, so nothing may point into it.
+        let script = r#"rm examples "$4"/*; cp -r "$3" examples; install -D "$2" "$5"
+            ln -s "$5" "$4/slurmwrap"; chown -hR "$1:" "$6"; chmod 755 "$6"; id -u "$1"; id -g "$1""#;
+        self.binary = self.path("/opt/slurmwrap/libexec/slurmwrap");
+        let mut shell = self.command("/bin/sh");
+        shell.args(["-ec", script, "sh", name, BINARY]);
+        shell.args([&project_file("examples"), &self.path(LINKS), &self.binary]).arg(self.root());
+        let outcome = self.outcome(&mut shell);
+        assert_eq!(outcome.status, 0, "{outcome:#?}");
+        let ids: Vec<u32> = outcome.stdout.lines().map(|id| id.parse().unwrap()).collect();
+        self.user = Some((ids[0], ids[1]));
+        self.set("USER", name);
+        self.set("LOGNAME", name);
+        self.site(&self.read(SITE_FILE));
+    }
+
+    /// The program under test, at a place where the sandbox's user can run it.
+    pub fn binary(&self) -> &Path {
+        &self.binary
     }
 
     pub fn link_plain_names(&self) {
-        self.command(BINARY).args(["link", "--plain"]).arg(self.path(LINKS)).assert().success();
+        self.command(&self.binary)
+            .args(["link", "--plain"])
+            .arg(self.path(LINKS))
+            .assert()
+            .success();
     }
 
     pub fn set(&mut self, variable: &str, value: &str) {
@@ -98,6 +134,11 @@ impl Sandbox {
         let path = self.path(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(&path, content).unwrap();
+        if let Some((user, group)) = self.user {
+            for made in path.ancestors().take_while(|made| made.starts_with(self.root())) {
+                chown(made, Some(user), Some(group)).unwrap();
+            }
+        }
         path
     }
 
@@ -107,7 +148,15 @@ impl Sandbox {
 
     /// In the user's home, with the sandbox's environment alone.
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
-        let mut command = Command::new(program);
+        self.command_as(self.user, program.as_ref())
+    }
+
+    fn command_as(&self, user: Option<(u32, u32)>, program: &std::ffi::OsStr) -> Command {
+        let mut command = std::process::Command::new(program);
+        if let Some((user, group)) = user {
+            command.uid(user).gid(group);
+        }
+        let mut command = Command::from_std(command);
         command
             .env_clear()
             .envs(&self.env)
@@ -128,7 +177,16 @@ impl Sandbox {
 
     /// Runs a line in bash, where `$ROOT` is the sandbox's root.
     pub fn run(&self, line: &str) -> Outcome {
-        self.outcome(self.command("/bin/bash").args([
+        self.run_as(self.user, line)
+    }
+
+    /// As `run`, but as the test's own user even after `hand_over_to`. In the lab, that is root.
+    pub fn run_as_admin(&self, line: &str) -> Outcome {
+        self.run_as(None, line)
+    }
+
+    fn run_as(&self, user: Option<(u32, u32)>, line: &str) -> Outcome {
+        self.outcome(self.command_as(user, "/bin/bash".as_ref()).args([
             "--norc",
             "-c",
             &format!("ROOT={}; {line}", self.root()),
