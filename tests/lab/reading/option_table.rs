@@ -32,8 +32,8 @@ fn arity(bench: &Bench, command: &'static str, bare: &str, with_value: &str) -> 
         return None;
     }
     let (attached, _) = answer(bench, command, &[with_value, "--=first"]);
-    // A letter such as -V prints and exits before the `@` is seen.
-    let only_prints = succeeded && attached == alone;
+    // A letter such as -V prints and exits before the `@` is seen. A long name refuses it first.
+    let only_prints = succeeded && attached == alone && !bare.starts_with("--");
     Some(
         if only_prints
             || ["allow an argument", "option -- '@'"].iter().any(|text| attached.contains(text))
@@ -90,10 +90,15 @@ fn each_letter_is_known_exactly_where_the_table_has_it() {
             .filter_map(|letter| {
                 let ours = table::rows(command).find(|row| row.letter == Some(letter));
                 let theirs = arity(bench, command, &format!("-{letter}"), &format!("-{letter}@"));
-                // Slips in 22.05: sacct's getopt lacks the letter of --reason, and sshare dies of its -q.
-                let is_slip = matches!((command, letter), ("sacct", 'R') | ("sshare", 'q'));
-                (ours.map(|row| row.arity) != theirs && !is_slip)
-                    .then(|| format!("-{letter} is {theirs:?}"))
+                let expected = match (command, letter, ours) {
+                    // Slurm's own slips. sshare dies of its -q, which looks like taking a value, and
+                    // sbcast's getopt gives two letters another arity than their long names.
+                    ("sshare", 'q', Some(_)) => Some(Arity::Required),
+                    ("sbcast", 'w', Some(_)) => Some(Arity::Required),
+                    ("sbcast", 'Z', Some(_)) => Some(Arity::None),
+                    _ => ours.map(|row| row.arity),
+                };
+                (expected != theirs).then(|| format!("-{letter} is {theirs:?}"))
             })
             .collect()
     });
