@@ -3,6 +3,7 @@
 use bstr::BString;
 
 use crate::failure::Failure;
+use crate::slurm::conf::SlurmConf;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FileKind {
@@ -28,8 +29,14 @@ pub trait Machine {
     /// Whether a shell would find a program of that name.
     fn is_program(&self, name: &[u8]) -> bool;
     fn current_folder(&self) -> Option<BString>;
+    /// The slurm.conf at `path`, or else the one that Slurm's commands find by themselves.
+    fn slurm_conf(&self, path: Option<&str>) -> Option<SlurmConf>;
     /// The cluster that Slurm's commands reach when they are given none.
-    fn local_cluster(&self) -> Option<BString>;
+    fn local_cluster(&self) -> Option<BString> {
+        self.slurm_conf(None).map(|conf| conf.cluster_name)
+    }
+    /// The text of the user's `~/.slurm/defaults`.
+    fn user_defaults(&self) -> Option<Vec<u8>>;
     fn host(&self) -> BString;
     fn user(&self) -> Result<BString, Failure>;
     fn groups(&self) -> Result<Vec<BString>, Failure>;
@@ -75,7 +82,11 @@ impl Machine for Imagined {
         None
     }
 
-    fn local_cluster(&self) -> Option<BString> {
+    fn slurm_conf(&self, _path: Option<&str>) -> Option<SlurmConf> {
+        None
+    }
+
+    fn user_defaults(&self) -> Option<Vec<u8>> {
         None
     }
 

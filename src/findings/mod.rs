@@ -51,6 +51,11 @@ pub enum Source {
         name: BString,
         value: BString,
     },
+    /// A line of `~/.slurm/defaults`.
+    UserDefaults {
+        line: usize,
+        word: BString,
+    },
     /// An option that the site added, with the reason.
     Site {
         word: BString,

@@ -6,7 +6,7 @@ use super::{Detail, limits, rule_checks, warnings};
 use crate::failure::Failure;
 use crate::findings::{Finding, Fix, Id, Severity};
 use crate::lint;
-use crate::request::{Request, Setting};
+use crate::request::{Component, Request, Setting};
 use crate::site::Rule;
 
 /// `findings` comes with those about the route.
@@ -17,25 +17,22 @@ pub fn run(
     findings: &mut Vec<Finding>,
 ) -> Result<(), Failure> {
     let Context { call, request, policy, .. } = context;
-    let jobs: Vec<Job<'_>> =
-        request.components.iter().map(|asked| Job::new(context, asked, defaults)).collect();
+    let jobs = jobs_of(context, &request.components, defaults);
     *findings = adjusted(std::mem::take(findings), &jobs)?;
 
-    for ((job, asked), number) in
-        jobs.iter().zip(&request.components).zip(1..).filter(|_| request.is_whole)
-    {
-        let mut own = adjusted(limits::findings(job), std::slice::from_ref(job))?;
-        own.extend(rule_checks::findings(job, asked)?);
-        for mut finding in own {
-            if jobs.len() > 1 {
-                finding = for_component(finding, number, request);
-            }
-            // A value that carries from one component to the next is at fault in each.
-            if jobs.len() == 1 || !findings.contains(&finding) {
-                findings.push(finding);
+    let mut of_policy = policy_findings(&jobs, &request.components)?;
+    // Where the site names no release, a job is not rejected for what only a newer one would make of it.
+    let oldest = call.table.possible_releases().first;
+    if oldest < call.table.release() && of_policy.iter().any(Finding::is_error) {
+        let older = request.components_under(call.table.read_as(oldest), &call.line, call.env);
+        if older != request.components {
+            let found = policy_findings(&jobs_of(context, &older, defaults), &older)?;
+            if !found.iter().any(Finding::is_error) {
+                of_policy = found;
             }
         }
     }
+    findings.extend(of_policy);
 
     let raises_a_warning =
         |rule: &Rule| rule.severity == Some(Severity::Error) && rule.adjusts.is_some();
@@ -55,6 +52,33 @@ pub fn run(
     }
     findings.sort_by_key(|finding| finding.severity);
     Ok(())
+}
+
+fn jobs_of<'a>(context: Context<'a>, asked: &[Component], defaults: &[Setting]) -> Vec<Job<'a>> {
+    asked.iter().map(|asked| Job::new(context, asked, defaults)).collect()
+}
+
+/// What the built-in limits and the site's rules find. `asked` has the user's own options for each job.
+fn policy_findings(jobs: &[Job<'_>], asked: &[Component]) -> Result<Vec<Finding>, Failure> {
+    let mut findings = Vec::new();
+    for ((job, asked), number) in jobs.iter().zip(asked).zip(1..) {
+        let request = job.context.request;
+        if !request.is_whole {
+            break;
+        }
+        let mut own = adjusted(limits::findings(job), std::slice::from_ref(job))?;
+        own.extend(rule_checks::findings(job, asked)?);
+        for mut finding in own {
+            if jobs.len() > 1 {
+                finding = for_component(finding, number, request);
+            }
+            // A value that carries from one component to the next is at fault in each.
+            if jobs.len() == 1 || !findings.contains(&finding) {
+                findings.push(finding);
+            }
+        }
+    }
+    Ok(findings)
 }
 
 /// On the command line, an added option would reach every section of the script.

@@ -17,7 +17,7 @@ const GPU_OPTIONS: [&str; 6] =
 pub fn removal(setting: &Setting) -> Option<Fix> {
     match &setting.origin {
         Origin::Environment(variable) => Some(Fix::Unset(variable.clone())),
-        Origin::CommandLine(_) | Origin::Script(_) => {
+        Origin::CommandLine(_) | Origin::Script(_) | Origin::UserDefaults(_) => {
             Some(Fix::Remove(format!("--{}", setting.name).into()))
         }
         Origin::Site(_) => None,

@@ -117,7 +117,8 @@ pub fn plan(
     if so_far.is_none() && detail < Detail::Everything && !may_follow_a_cluster() {
         return Ok(plan);
     }
-    let request = Request::read(&call.line, call.env, call.table, call.machine)?;
+    let slurm_conf = so_far.as_ref().and_then(|profile| profile.slurm_conf.as_deref());
+    let request = Request::read(&call.line, call.env, call.table, call.machine, slurm_conf)?;
     let had_profile = so_far.is_some();
     let profile = choice::by_users_cluster(call, site, &request, so_far)?;
     if let Some(profile) = &profile {

@@ -45,6 +45,9 @@ impl Printer {
             Some(Source::Variable { name, value }) => {
                 block.arrow(&format!("environment: {}={}", shown(name), shown(value)))
             }
+            Some(Source::UserDefaults { line, word }) => {
+                block.arrow(&format!("~/.slurm/defaults:{line}: {}", shown(word)))
+            }
             Some(Source::Site { word, reason }) => {
                 block.arrow(&format!("added by the site ({reason}): {}", shown(word)))
             }

@@ -79,6 +79,7 @@ fn place(setting: &Setting, plan: &Plan) -> (String, String) {
             "at",
             format!("{}:{}", plan.script_name.as_ref().map(shown).unwrap_or_default(), place.line),
         ),
+        Origin::UserDefaults(line) => with("at", format!("~/.slurm/defaults:{line}")),
         Origin::Site(reason) => with("as", format!("added: {reason}")),
     }
 }

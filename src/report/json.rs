@@ -106,6 +106,7 @@ fn option(setting: &Setting) -> JsonOption {
         Origin::CommandLine(_) => ("command-line", None),
         Origin::Environment(_) => ("environment", None),
         Origin::Script(place) => ("script", Some(place.line)),
+        Origin::UserDefaults(line) => ("user-defaults", Some(*line)),
         Origin::Site(_) => ("site", None),
     };
     JsonOption {

@@ -12,6 +12,7 @@ use crate::machine::Machine;
 use crate::slurm::command::Command;
 use crate::slurm::getopt::{Getopt, Misuse, Token};
 use crate::slurm::options::{Kind, OptionSpec, Table};
+use crate::slurm::release::Release;
 
 #[derive(Debug)]
 pub struct CommandLine {
@@ -28,8 +29,12 @@ pub struct CommandLine {
     /// Our own `--dry-run`, which Slurm must not see.
     pub dry_runs: Vec<usize>,
     pub misuses: Vec<(Misuse, usize)>,
-    /// It has `--help` or the like, so Slurm will print something and do nothing.
+    /// It has `--help` or the like, so Slurm will surely print something and do nothing.
     pub only_prints: bool,
+    /// It has such a word, which Slurm may take for a plugin option's value or a program's argument.
+    pub may_only_print: bool,
+    /// `--external` makes a job that has no script.
+    is_external: bool,
 }
 
 #[derive(Debug)]
@@ -56,6 +61,12 @@ impl CommandLine {
         if command == Command::Sbatch && line.args.iter().any(|word| word == ":") {
             line.read_without_colons(env, table, machine);
         }
+        // From 26.05 only the first component's counts.
+        let counted = if table.release() >= Release::V26_05 { 1 } else { usize::MAX };
+        let mut settings =
+            line.stretches.iter().take(counted).flat_map(|stretch| &stretch.settings);
+        line.is_external = settings.any(|setting| setting.name == "external");
+        line.only_prints |= line.misuses.is_empty() && line.prints_once_read();
         line
     }
 
@@ -70,6 +81,8 @@ impl CommandLine {
             dry_runs,
             misuses,
             only_prints: false,
+            may_only_print: false,
+            is_external: false,
         }
     }
 
@@ -89,7 +102,10 @@ impl CommandLine {
         while let Some(token) = getopt.next() {
             match token {
                 Token::Option { spec, value, words } => {
-                    self.only_prints |= only_prints(self.command, spec, value);
+                    if prints_at_once(spec, value) {
+                        self.only_prints |= self.misuses.is_empty();
+                        self.may_only_print = true;
+                    }
                     if typed.0 != words {
                         typed = (words.clone(), self.args.get(words).unwrap_or_default().into());
                     }
@@ -149,7 +165,18 @@ impl CommandLine {
         let script = pass.read_stretch(0, false, env, table, machine);
         self.operands =
             script.and_then(|script| indices.get(script)).copied().into_iter().collect();
+        (self.only_prints, self.may_only_print) = (pass.only_prints, pass.may_only_print);
         self.first_pass = pass.settings().cloned().collect();
+    }
+
+    /// srun looks at these two values only when it has read all the options, so the last of each counts.
+    fn prints_once_read(&self) -> bool {
+        let last = |name| {
+            let settings = &self.stretches.first()?.settings;
+            settings.iter().rfind(|setting| setting.name == name).map(|setting| setting.text())
+        };
+        last("mpi") == Some(b"list")
+            || last("cpu-bind").is_some_and(|value| value.eq_ignore_ascii_case(b"help"))
     }
 
     /// As `last`, but as sbatch has it when it looks for the script.
@@ -179,8 +206,9 @@ impl CommandLine {
     /// Whether Slurm will read a script, from a file or stdin.
     pub fn wants_script(&self) -> bool {
         let unfinished = self.misuses.iter().any(|(misuse, _)| *misuse == Misuse::MissingValue);
-        let has_none = self.last_at_first("wrap").is_some() || self.has("external");
-        self.command == Command::Sbatch && !(self.only_prints || unfinished || has_none)
+        let has_none = self.last_at_first("wrap").is_some() || self.is_external;
+        self.command == Command::Sbatch
+            && !(self.only_prints || self.may_only_print || unfinished || has_none)
     }
 
     /// The words after sbatch's script, which are the script's own.
@@ -212,12 +240,12 @@ pub fn is_dry_run(word: &[u8]) -> bool {
     matches!(word.strip_prefix(b"--dry-run"), Some([] | [b'=', ..]))
 }
 
-fn only_prints(command: Command, spec: &OptionSpec, value: Option<&[u8]>) -> bool {
+/// Whether Slurm prints and exits as soon as it meets this option.
+fn prints_at_once(spec: &OptionSpec, value: Option<&[u8]>) -> bool {
     let is = |word: &str| value.is_some_and(|value| value.eq_ignore_ascii_case(word.as_bytes()));
     match spec.long.as_ref() {
         "gres" => is("help") || is("list"),
-        "mpi" => is("list"),
-        "hint" | "cpu-bind" | "cpu_bind" | "mem-bind" => command.submits() && is("help"),
+        "mem-bind" => is("help"),
         _ => spec.kind == Kind::Info,
     }
 }

@@ -15,6 +15,8 @@ pub enum Origin {
     /// The variable's name.
     Environment(BString),
     Script(Place),
+    /// The number of the line in `~/.slurm/defaults`.
+    UserDefaults(usize),
     /// Why it was added.
     Site(String),
 }
@@ -52,10 +54,10 @@ impl Setting {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Component(BTreeMap<Name, Entry>);
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 struct Entry {
     setting: Rc<Setting>,
     overridden: Option<Rc<Setting>>,

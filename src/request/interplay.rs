@@ -4,30 +4,37 @@ use std::rc::Rc;
 
 use bstr::{BString, ByteSlice};
 
-use super::component::{Component, Origin, Setting};
-use crate::slurm::families;
-use crate::slurm::values::keywords::MAIL_TYPES;
+use super::component::{Component, Setting};
+use crate::slurm::release::Release;
+use crate::slurm::values::keywords::{self, MAIL_TYPES};
 
 /// Each pair is one setting in Slurm, so the later undoes the earlier.
-const OPPOSITES: [[&str; 2]; 5] = [
+const OPPOSITES: [[&str; 2]; 6] = [
     ["requeue", "no-requeue"],
     ["bell", "no-bell"],
     ["exclusive", "oversubscribe"],
     ["core-spec", "thread-spec"],
     ["nodelist", "nodefile"],
+    ["gpu-bind", "tres-bind"],
 ];
 
 /// Lays `later` over what is in force.
-pub fn apply(component: &mut Component, later: impl Into<Rc<Setting>>) {
+pub fn apply(component: &mut Component, later: impl Into<Rc<Setting>>, release: Release) {
     let later = later.into();
-    if let Some(undone) = opposite(&later.name) {
+    // Neither `--no-requeue` nor a bare `--requeue` takes `--requeue=expedite` back.
+    let is_expedited = component.value("requeue").is_some_and(|value| !value.is_empty());
+    if let Some(undone) = opposite(&later.name).filter(|name| !(*name == "requeue" && is_expedited))
+    {
         component.remove(undone);
     }
     let earlier = component.value(&later.name).unwrap_or_default();
     let combined = match later.name.as_ref() {
-        "mail-type" => more_mail_types(earlier, later.text()),
+        "mail-type" if keywords::mail_types_accumulate(release) => {
+            more_mail_types(earlier, later.text())
+        }
         "switches" => both_halves(earlier, later.text()),
         "kill-on-invalid-dep" if earlier.eq_ignore_ascii_case(b"yes") => return,
+        "requeue" if later.value.is_none() && is_expedited => return,
         _ => None,
     };
     component.set(combined.map_or_else(|| later.clone(), |value| later.with_value(value).into()));
@@ -46,7 +53,8 @@ fn opposite(name: &str) -> Option<&'static str> {
     pair.into_iter().find(|other| *other != name)
 }
 
-/// Types add up, and not even NONE takes one away. Only known ones are kept, so the value cannot grow without end.
+/// Repeated `--mail-type` options accumulate, and a later NONE does not clear them. Only known types are
+/// kept, so the value cannot grow without end.
 fn more_mail_types(earlier: &[u8], later: &[u8]) -> Option<BString> {
     let has = |list: &[u8], name: &str| {
         list.split_str(",").any(|item| item.eq_ignore_ascii_case(name.as_bytes()))
@@ -74,38 +82,4 @@ fn both_halves<'v>(earlier: &'v [u8], later: &'v [u8]) -> Option<BString> {
         }
         _ => None,
     }
-}
-
-/// Drops what Slurm drops once it has read a component.
-pub fn settle(component: &mut Component) {
-    for rivals in [families::MEMORY, families::CPU] {
-        // One from the command line or the script clears those that came from variables.
-        if rivals.iter().filter_map(|name| component.get(name)).any(|rival| !is_variable(rival)) {
-            component.retain(|setting| {
-                !(is_variable(setting) && rivals.contains(&setting.name.as_ref()))
-            });
-        }
-    }
-    // The hint gives way, unless it alone is from the command line or the script.
-    let Some(hint) = component.get("hint") else { return };
-    let beats_hint =
-        |rival: &Setting| is_variable(hint) || !is_variable(rival) && !binds_nothing(rival);
-    if component.settings().any(|setting| is_rival_of_hint(setting) && beats_hint(setting)) {
-        component.remove("hint");
-    } else {
-        component.retain(|setting| !is_rival_of_hint(setting));
-    }
-}
-
-fn is_variable(setting: &Setting) -> bool {
-    matches!(setting.origin, Origin::Environment(_))
-}
-
-fn is_rival_of_hint(setting: &Setting) -> bool {
-    setting.name != "hint" && families::are_rivals("hint", &setting.name)
-}
-
-fn binds_nothing(setting: &Setting) -> bool {
-    let is_about_output = |item| ["v", "verbose", "q", "quiet"].map(str::as_bytes).contains(&item);
-    setting.name == "cpu-bind" && setting.text().split_str(",").all(is_about_output)
 }

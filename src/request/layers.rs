@@ -1,4 +1,4 @@
-//! Lays the script, the environment and the command line over each other, weakest first.
+//! Lays the user's defaults, the script, the environment and the command line over each other.
 
 use std::ptr;
 use std::rc::Rc;
@@ -7,8 +7,8 @@ use bstr::BString;
 
 use super::command_line::CommandLine;
 use super::component::{Component, Origin, Setting};
-use super::interplay;
 use super::script::Script;
+use super::{interplay, outranked};
 use crate::environment::Environment;
 use crate::slurm::command::Command;
 use crate::slurm::directives::Directive;
@@ -17,52 +17,64 @@ use crate::slurm::options::{Argument, OptionSpec, Table};
 use crate::slurm::release::Release;
 use crate::slurm::{values, variables};
 
-pub fn merge(
-    line: &CommandLine,
-    env: &Environment,
-    table: Table<'_>,
-    script: Option<&Script>,
-    count: usize,
-) -> Vec<Component> {
-    let mut variables =
-        Variables { command: line.command, release: table.release(), env: Some(env), hint: None };
-    let mut component = Component::default();
-    // So what carries reaches the first component from later ones.
-    line.first_pass.iter().for_each(|setting| interplay::apply(&mut component, setting.clone()));
-    (0..count)
-        .map(|index| {
+/// Weakest first.
+#[derive(Clone, Copy)]
+pub struct Layers<'a> {
+    pub user_defaults: &'a [Rc<Setting>],
+    pub script: Option<&'a Script>,
+    pub env: &'a Environment,
+    pub line: &'a CommandLine,
+}
+
+impl Layers<'_> {
+    /// The first `count` components.
+    pub fn merge(self, table: Table<'_>, count: usize) -> Vec<Component> {
+        let Self { user_defaults, script, env, line } = self;
+        let (command, release) = (line.command, table.release());
+        let apply = |component: &mut Component, setting: &Rc<Setting>| {
+            interplay::apply(component, setting.clone(), release);
+        };
+        let mut variables = Variables { command, release, env: Some(env), written: None };
+        let mut component = Component::default();
+        // So what carries reaches the first component from later ones.
+        line.first_pass.iter().for_each(|setting| apply(&mut component, setting));
+        let next = |index| {
             component.retain(|setting| {
                 table.exactly(setting.name.as_bytes()).is_some_and(|spec| spec.kept)
             });
+            // salloc reads the user's defaults for its first component alone.
+            if index == 0 || command != Command::Salloc {
+                user_defaults.iter().for_each(|setting| apply(&mut component, setting));
+            }
             if let Some(script) = script {
-                apply_script(&mut component, script, index);
+                apply_script(&mut component, script, index, release);
             }
             table.iter().for_each(|spec| variables.apply(&mut component, spec, index));
             // When the script has more sections than the command line has stretches, the last one serves them all.
-            if let Some(stretch) = line.stretches.get(index).or(line.stretches.last()) {
+            let stretch = line.stretches.get(index).or(line.stretches.last());
+            for setting in stretch.into_iter().flat_map(|stretch| &stretch.settings) {
                 // Only the first pass acts on `--wrap`.
-                let counts =
-                    |setting: &&Rc<Setting>| line.first_pass.is_empty() || setting.name != "wrap";
-                for setting in stretch.settings.iter().filter(counts) {
-                    interplay::apply(&mut component, setting.clone());
+                if line.first_pass.is_empty() || setting.name != "wrap" {
+                    apply(&mut component, setting);
                 }
             }
             drop_outranked_first_pass(&mut component, line);
-            interplay::settle(&mut component);
+            outranked::drop_from(&mut component, release);
             variables.follow(&component);
             component.clone()
-        })
-        .collect()
+        };
+        (0..count).map(next).collect()
+    }
 }
 
-fn apply_script(component: &mut Component, script: &Script, index: usize) {
+fn apply_script(component: &mut Component, script: &Script, index: usize, release: Release) {
     let setting = |directive: &Directive| Setting {
         name: directive.name.clone(),
         value: directive.value.clone(),
         origin: Origin::Script(directive.place.clone()),
     };
     for directive in script.directives.sections.get(index).into_iter().flatten() {
-        interplay::apply(component, setting(directive));
+        interplay::apply(component, setting(directive), release);
     }
     if component.get("ignore-pbs").is_some() {
         return;
@@ -74,7 +86,7 @@ fn apply_script(component: &mut Component, script: &Script, index: usize) {
             merge.apply(&mut merged, new);
             translated.value = Some(merged);
         }
-        interplay::apply(component, translated);
+        interplay::apply(component, translated, release);
     }
 }
 
@@ -93,22 +105,30 @@ struct Variables<'e> {
     command: Command,
     release: Release,
     env: Option<&'e Environment>,
-    hint: Option<BString>,
+    /// The variable that Slurm set for an earlier component, and its value.
+    written: Option<(&'static str, BString)>,
 }
 
 impl Variables<'_> {
     fn follow(&mut self, finished: &Component) {
-        if let Some(hint) = finished.value("hint").filter(|_| self.command != Command::Srun) {
-            self.hint = Some(hint.into());
+        let (option, variable) = match self.command {
+            Command::Srun if self.release >= Release::V23_02 => ("network", "SLURM_NETWORK"),
+            Command::Srun => return,
+            _ => ("hint", variables::HINT),
+        };
+        if let Some(value) = finished.value(option) {
+            self.written = Some((variable, value.into()));
         }
         if finished.get("export-file").is_some() {
-            (self.env, self.hint) = (None, None);
+            (self.env, self.written) = (None, None);
         }
     }
 
     fn get(&self, variable: &str) -> Option<&BString> {
-        let hint = self.hint.as_ref().filter(|_| variable == variables::HINT);
-        hint.or_else(|| self.env?.get(variable))
+        match &self.written {
+            Some((name, value)) if *name == variable => Some(value),
+            _ => self.env?.get(variable),
+        }
     }
 
     fn apply(&self, component: &mut Component, spec: &OptionSpec, index: usize) {
@@ -127,22 +147,19 @@ impl Variables<'_> {
         let Some(text) = self.get(variable) else {
             return;
         };
-        // `--requeue` was a flag until it gained this one value.
-        let is_flag =
-            spec.argument == Argument::None || spec.long == "requeue" && text != "expedite";
         let value: Option<BString> = match spec.argument {
-            _ if is_flag && self.command.submits() && !sets_flag(text) => {
+            Argument::None if self.command.submits() && !sets_flag(text) => {
                 return interplay::clear(component, &spec.name());
             }
-            _ if is_flag => None,
+            Argument::None => None,
             Argument::Required if variable.contains(variables::SWITCH_WAIT) => {
                 Some([b"@", text.as_slice()].concat().into())
             }
             Argument::Required => Some(text.clone()),
-            _ => Some(text.clone()).filter(|text| !text.is_empty()),
+            Argument::Optional => Some(text.clone()).filter(|text| !text.is_empty()),
         };
         let origin = Origin::Environment(variable.into());
-        interplay::apply(component, Setting { name: spec.name(), value, origin });
+        interplay::apply(component, Setting { name: spec.name(), value, origin }, self.release);
     }
 }
 

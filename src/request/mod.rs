@@ -6,13 +6,17 @@ mod command_line;
 mod component;
 mod interplay;
 mod layers;
+mod outranked;
 mod script;
 mod shape;
+mod user_defaults;
 
 pub use amounts::{Amounts, Quantity};
 pub use command_line::{CommandLine, is_dry_run};
 pub use component::{Component, Origin, Setting};
 pub use script::Script;
+
+use std::rc::Rc;
 
 use bstr::ByteSlice;
 
@@ -22,6 +26,7 @@ use crate::findings::{Excerpt, Source};
 use crate::machine::Machine;
 use crate::slurm::command::Command;
 use crate::slurm::options::Table;
+use layers::Layers;
 
 /// Our limit: the controller takes more. Values carry from each component to the next, so without one the
 /// work would be quadratic.
@@ -35,42 +40,70 @@ pub struct Request {
     /// At least one.
     pub components: Vec<Component>,
     pub script: Option<Script>,
-    /// False if Slurm will read something that we could not. Nothing can then be filled in or checked.
+    /// False if Slurm will read something that we could not, or may only print its help. Nothing can
+    /// then be filled in or checked.
     pub is_whole: bool,
+    user_defaults: Vec<Rc<Setting>>,
 }
 
 impl Request {
+    /// `slurm_conf` is the file that the real command will read, if that is not the local one.
     pub fn read(
         line: &CommandLine,
         env: &Environment,
         table: Table<'_>,
         machine: &dyn Machine,
+        slurm_conf: Option<&str>,
     ) -> Result<Self, Failure> {
         let wants_script = line.wants_script();
         let script = if wants_script { Script::find(line, env, table, machine)? } else { None };
-        let mut request = Self::of(line, env, table, script);
-        request.is_whole &= request.script.is_some() || !wants_script;
+        let user_defaults = user_defaults::read(line.command, env, table, machine, slurm_conf);
+        let mut request = Self::merged(line, env, table, script, user_defaults);
+        // Unlike `--help`, this one is dropped beside a rival from any layer, and the job then runs.
+        let prints_hints = request.components.iter().any(|component| {
+            component.value("hint").is_some_and(|hint| hint.eq_ignore_ascii_case(b"help"))
+        });
+        let lacks_script = wants_script && request.script.is_none();
+        request.is_whole &= !(lacks_script || prints_hints || line.may_only_print);
         Ok(request)
     }
 
+    /// The request of the command line, the environment and `script` alone.
     pub fn of(
         line: &CommandLine,
         env: &Environment,
         table: Table<'_>,
         script: Option<Script>,
     ) -> Self {
+        Self::merged(line, env, table, script, Vec::new())
+    }
+
+    fn merged(
+        line: &CommandLine,
+        env: &Environment,
+        table: Table<'_>,
+        script: Option<Script>,
+        user_defaults: Vec<Rc<Setting>>,
+    ) -> Self {
         let sections = script.as_ref().map_or(0, |script| script.directives.sections.len());
         let count = line.stretches.len().max(sections);
         let copied = script.as_ref().map_or(0, |script| script.foreign.size());
         let is_whole = count <= MOST_COMPONENTS
             && copied.saturating_mul(count * count) <= MOST_FOREIGN_BYTES_COPIED;
-        let count = if is_whole { count } else { 1 };
-        Self {
-            command: line.command,
-            components: layers::merge(line, env, table, script.as_ref(), count),
-            script,
-            is_whole,
-        }
+        let layers = Layers { user_defaults: &user_defaults, script: script.as_ref(), env, line };
+        let components = layers.merge(table, if is_whole { count } else { 1 });
+        Self { command: line.command, components, script, is_whole, user_defaults }
+    }
+
+    /// What the release of `table` would make of the same words.
+    pub fn components_under(
+        &self,
+        table: Table<'_>,
+        line: &CommandLine,
+        env: &Environment,
+    ) -> Vec<Component> {
+        Layers { user_defaults: &self.user_defaults, script: self.script.as_ref(), env, line }
+            .merge(table, self.components.len())
     }
 
     /// The `--clusters` in force. A job goes to one cluster: that of srun's first component, or of the others' last.
@@ -105,6 +138,9 @@ impl Request {
             (Origin::CommandLine(words), _) => Source::Arguments(words.to_vec()),
             (Origin::Environment(name), _) => {
                 Source::Variable { name: name.clone(), value: setting.text().into() }
+            }
+            (Origin::UserDefaults(line), _) => {
+                Source::UserDefaults { line: *line, word: setting.word() }
             }
             (Origin::Site(reason), _) => {
                 Source::Site { word: setting.word(), reason: reason.clone() }

@@ -10,8 +10,10 @@ use super::words::{self, End, Line, Place, Word};
 
 const MARKERS: [&[u8]; 2] = [b"#SBATCH", b"#SLURM"];
 
-/// sbatch accepts these in a script, and does nothing.
-const INERT: [&str; 6] = ["help", "quiet", "usage", "verbose", "version", "wrap"];
+/// sbatch acts on these only on its command line. In a script it accepts them, and does nothing.
+pub fn is_inert(spec: &OptionSpec) -> bool {
+    ["help", "quiet", "usage", "verbose", "version", "wrap"].contains(&spec.long.as_ref())
+}
 
 #[derive(Clone, Debug)]
 pub struct Directive {
@@ -67,7 +69,7 @@ impl Directives {
     fn add_section(&mut self, words: &[Word], table: Table<'_>) {
         let mut section = Vec::new();
         each_option(words, table, &mut self.flaws, |spec, value, place| {
-            if !INERT.contains(&spec.long.as_ref()) {
+            if !is_inert(spec) {
                 section.push(Directive {
                     name: spec.name(),
                     value: value.map(BString::from),

@@ -58,7 +58,8 @@ pub fn read(script: &[u8], table: Table<'_>) -> Foreign {
         });
     } else if let Some(words) = marked_words(script, b"#PBS", table, &mut flaws) {
         directives::each_option(&words, table.for_pbs(), &mut flaws, |spec, value, place| {
-            pbs::translate(spec.letter, value.unwrap_or_default(), &place, &mut foreign);
+            let value = value.unwrap_or_default();
+            pbs::translate(spec.letter, value, &place, table.release(), &mut foreign);
         });
     }
     Foreign { flaws, ..foreign }

@@ -3,10 +3,17 @@
 use bstr::ByteSlice;
 
 use super::foreign::{Foreign, Merge};
-use super::values::leading_number;
+use super::release::Release;
+use super::values::{keywords, leading_number};
 use super::words::Place;
 
-pub fn translate(letter: Option<u8>, value: &[u8], place: &Place, out: &mut Foreign) {
+pub fn translate(
+    letter: Option<u8>,
+    value: &[u8],
+    place: &Place,
+    release: Release,
+    out: &mut Foreign,
+) {
     match letter {
         Some(b'a') => out.set("begin", value, place),
         Some(b'A') => out.set("account", value, place),
@@ -15,7 +22,7 @@ pub fn translate(letter: Option<u8>, value: &[u8], place: &Place, out: &mut Fore
         Some(b'h') => out.set_flag("hold", place),
         Some(b'J' | b't') => out.set("array", value, place),
         Some(b'l') => resources(value, place, out),
-        Some(b'm') => out.set("mail-type", mail_types(value, out), place),
+        Some(b'm') => out.set("mail-type", mail_types(value, out, release), place),
         Some(b'M') => out.set("mail-user", value, place),
         Some(b'N') => out.set("job-name", value, place),
         Some(b'o') => out.set("output", value, place),
@@ -32,9 +39,10 @@ pub fn translate(letter: Option<u8>, value: &[u8], place: &Place, out: &mut Fore
     }
 }
 
-/// They add to those of earlier lines. `n` only silences its own.
-fn mail_types(letters: &[u8], so_far: &Foreign) -> String {
+/// Where types accumulate, they add to those of earlier lines, and `n` silences only its own line.
+fn mail_types(letters: &[u8], so_far: &Foreign, release: Release) -> String {
     let earlier = so_far.options.get("mail-type").and_then(|mail| mail.directive.value.as_ref());
+    let earlier = earlier.filter(|_| keywords::mail_types_accumulate(release));
     let silenced = letters.contains(&b'n');
     let asked: Vec<_> = [(b'b', "BEGIN"), (b'e', "END"), (b'a', "FAIL")]
         .into_iter()

@@ -13,6 +13,7 @@ pub mod slurm_client;
 mod identity;
 pub mod programs;
 mod script_input;
+mod slurm_files;
 
 use std::cell::OnceCell;
 use std::ffi::OsStr;
@@ -24,7 +25,7 @@ use bstr::BString;
 use crate::environment::Environment;
 use crate::failure::Failure;
 use crate::machine::{FileKind, Machine};
-use crate::slurm::{conf, variables};
+use crate::slurm::conf::SlurmConf;
 
 // Without Rust's own start-up, only glibc still hands the arguments to the standard library.
 #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
@@ -40,12 +41,6 @@ pub fn path(bytes: &[u8]) -> &Path {
 
 pub fn bytes(path: PathBuf) -> BString {
     path.into_os_string().into_vec().into()
-}
-
-/// The slurm.conf that Slurm's commands read.
-fn local_conf(env: &Environment) -> Option<&Path> {
-    let usual = || conf::USUAL_PATHS.into_iter().map(Path::new).find(|file| file.exists());
-    env.get(variables::CONF).map(|file| path(file)).or_else(usual)
 }
 
 /// This process and the machine that it runs on.
@@ -93,9 +88,12 @@ impl Machine for Process {
         std::env::current_dir().ok().map(bytes)
     }
 
-    fn local_cluster(&self) -> Option<BString> {
-        let file = local_conf(&self.env).filter(|file| file.is_file())?;
-        conf::cluster_name(&files::head(file, 16 << 20).ok()?).map(BString::from)
+    fn slurm_conf(&self, file: Option<&str>) -> Option<SlurmConf> {
+        slurm_files::conf(file.map(Path::new).or_else(|| slurm_files::local_conf(&self.env))?)
+    }
+
+    fn user_defaults(&self) -> Option<Vec<u8>> {
+        slurm_files::user_defaults(&self.env)
     }
 
     fn host(&self) -> BString {

@@ -65,7 +65,11 @@ impl Client<'_> {
 
     /// The full path of the slurm.conf that `Route::Local` reads.
     pub fn local_conf(self) -> Option<String> {
-        std::path::absolute(super::local_conf(self.env)?).ok()?.into_os_string().into_string().ok()
+        std::path::absolute(super::slurm_files::local_conf(self.env)?)
+            .ok()?
+            .into_os_string()
+            .into_string()
+            .ok()
     }
 }
 

@@ -80,7 +80,7 @@ fn findings(
         return Ok(policy::plan(&call, Ok(site), Detail::Everything)?.findings);
     }
     let Call { line, table, env, machine, .. } = &call;
-    let request = Request::read(line, env, *table, *machine)?;
+    let request = Request::read(line, env, *table, *machine, None)?;
     let mut findings =
         lint::findings(Subject { request: &request, line, table: *table, env, machine: *machine });
     // Any other mistake may be what hides the request for a GPU.

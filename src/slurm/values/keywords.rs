@@ -1,5 +1,7 @@
 //! The options that take only certain words.
 
+use crate::slurm::release::Release;
+
 pub const MAIL_TYPES: [&str; 13] = [
     "NONE",
     "BEGIN",
@@ -15,6 +17,11 @@ pub const MAIL_TYPES: [&str; 13] = [
     "TIME_LIMIT_50",
     "ARRAY_TASKS",
 ];
+
+/// Later releases let a repeated `--mail-type` replace the earlier one, as other options do.
+pub fn mail_types_accumulate(release: Release) -> bool {
+    release <= Release::V24_11
+}
 
 pub fn of(option: &str) -> Option<&'static [&'static str]> {
     Some(match option {

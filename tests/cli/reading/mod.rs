@@ -12,6 +12,7 @@ mod gpus;
 mod heterogeneous_jobs;
 mod json;
 mod queries;
+mod releases;
 
 use serde_json::Value;
 

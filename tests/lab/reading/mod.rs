@@ -16,3 +16,4 @@ mod only_adds;
 mod option_table;
 mod quirks;
 mod same_reading;
+mod user_defaults;

@@ -3,6 +3,7 @@
 use super::bench::{Bench, Verdict};
 use super::cases::Case;
 use super::same_reading::{compare, no_policy};
+use crate::frontend::release;
 
 #[track_caller]
 fn is_read_alike(line: &'static str, directives: &str) {
@@ -10,7 +11,7 @@ fn is_read_alike(line: &'static str, directives: &str) {
 }
 
 #[test]
-fn mail_types_add_up_and_none_takes_none_away() {
+fn repeated_mail_types_accumulate_or_replace_as_the_release_has_it() {
     is_read_alike("sbatch --mail-type=fail job.sh", "#SBATCH --mail-type=END\n#PBS -m b");
     is_read_alike("sbatch job.sh", "#PBS -m ab\n#PBS -m e\n#PBS -m n");
     is_read_alike("srun --mail-type=ALL --mail-type=NONE true", "");
@@ -39,9 +40,13 @@ fn an_option_undoes_its_opposite() {
 }
 
 #[test]
-fn the_requeue_variable_is_a_flag() {
-    is_read_alike("SBATCH_REQUEUE=1 sbatch job.sh", "");
-    is_read_alike("SBATCH_REQUEUE=0 sbatch job.sh", "#SBATCH --requeue");
+fn the_requeue_variable_is_a_flag_until_the_option_takes_a_value() {
+    if release() < "25.11" {
+        is_read_alike("SBATCH_REQUEUE=1 sbatch job.sh", "");
+        is_read_alike("SBATCH_REQUEUE=0 sbatch job.sh", "#SBATCH --requeue");
+    } else {
+        is_read_alike("SBATCH_REQUEUE=expedite sbatch --requeue job.sh", "");
+    }
 }
 
 #[test]
@@ -95,4 +100,43 @@ fn sbatch_first_reads_its_arguments_without_their_colons() {
 #[test]
 fn a_later_components_mem_spares_one_with_mem_per_cpu() {
     is_read_alike("sbatch --mem-per-cpu=5 : --mem=1G job.sh", "");
+}
+
+#[test]
+fn a_backslash_protects_a_space_only_from_24_05() {
+    is_read_alike("sbatch job.sh", "#SBATCH -J a\\ -H");
+}
+
+#[test]
+fn srun_takes_its_cpus_from_the_variable_of_its_release() {
+    is_read_alike("SRUN_CPUS_PER_TASK=2 SLURM_CPUS_PER_TASK=3 srun true", "");
+}
+
+#[test]
+fn sockets_and_cores_are_rivals_of_a_hint_only_in_newer_releases() {
+    is_read_alike("salloc --hint=compute_bound --cores-per-socket=2 true", "");
+    is_read_alike("SBATCH_HINT=memory_bound sbatch --sockets-per-node=2 job.sh", "");
+}
+
+#[test]
+fn sruns_network_reaches_the_next_component_as_a_variable() {
+    is_read_alike("SLURM_NETWORK=a srun --network=b : -n1 true", "");
+}
+
+#[test]
+fn an_entry_of_tres_per_task_and_its_own_option_outrank_each_others_variables() {
+    for line in [
+        "SBATCH_TRES_PER_TASK=cpu=4,gres/gpu=1 sbatch -c2 job.sh",
+        "SALLOC_TRES_PER_TASK=cpu:4 salloc --cpus-per-gpu=3 true",
+        "SLURM_TRES_PER_TASK=gres/gpu=1 srun --gpus-per-task=2 true",
+    ] {
+        is_read_alike(line, "");
+    }
+    if release() >= "23.11" {
+        is_read_alike("SLURM_CPUS_PER_TASK=3 srun --tres-per-task=cpu=2 true", "");
+        is_read_alike(
+            "SBATCH_GPU_BIND=single:1 sbatch job.sh",
+            "#SBATCH --tres-bind=gres/gpu:closest",
+        );
+    }
 }

@@ -17,7 +17,7 @@ pub fn no_policy() -> String {
 const ADJUSTED: [(&str, &str); 7] = [
     ("nodes", "nodelist nodefile ntasks ntasks-per-node"),
     ("nodelist", "nodes ntasks"),
-    ("mincpus", "cpus-per-task"),
+    ("mincpus", "cpus-per-task tres-per-task"),
     ("extra-node-info", "sockets-per-node cores-per-socket threads-per-core"),
     ("sockets-per-node", "extra-node-info hint"),
     ("cores-per-socket", "extra-node-info hint"),
@@ -84,12 +84,24 @@ fn agree(bench: &Bench, case: &Case, name: &str, component: &Value, dump: &Dump)
         ("verbose", _, _) => !ours.is_null() && theirs.is_some(),
         // Slurm goes on naming an option that was undone, and shows the value of the one that undid it.
         (_, Value::Null, Some(theirs)) if is_undone(name, theirs, component, dump) => true,
-        // From 23.11 the command line clears the variable. 22.05 keeps both, unless it refuses them.
-        ("cpus-per-gpu" | "cpus-per-task", Value::Null, Some(_))
-            if has("cpus-per-gpu") && has("cpus-per-task") =>
-        {
-            true
+        ("tres-per-task", ..) => per_task(component) == entries(theirs.map_or("", |list| list)),
+        // Slurm shows the entries of `--tres-per-task` under these names too.
+        ("cpus-per-task", Value::Null, Some(count)) if has("tres-per-task") => {
+            entries(&format!("cpu={count}")).is_subset(&per_task(component))
         }
+        ("gpus-per-task", _, Some(list)) if has("tres-per-task") => {
+            let named = |item: &str| {
+                if item.contains('/') || item.starts_with("cpu") {
+                    item.into()
+                } else {
+                    format!("gres/gpu:{item}")
+                }
+            };
+            list.split(',').all(|item| entries(&named(item)).is_subset(&per_task(component)))
+        }
+        ("tres-bind", _, Some(theirs)) => is_same_binding(component, theirs),
+        // Slurm goes on showing a `--gpu-bind` that a later `--tres-bind` has replaced.
+        ("gpu-bind", Value::Null, Some(_)) => !component["options"]["tres-bind"].is_null(),
         // Slurm's own entries: the hosts in the file, and their number.
         ("nodelist", Value::Null, _) if has("nodefile") => true,
         ("nodes", Value::Null, _)
@@ -122,6 +134,35 @@ fn agree(bench: &Bench, case: &Case, name: &str, component: &Value, dump: &Dump)
                 == theirs.map(|text| text.replace(folder, ""))
         }
     }
+}
+
+/// The entries of a list of TRES, each spelt in one way.
+fn entries(list: &str) -> BTreeSet<(String, u64)> {
+    let entries = list.split(',').filter(|entry| !["", "(null)"].contains(entry)).map(|entry| {
+        let entry = entry.replace("gres:", "gres/");
+        let counted = entry.rsplit_once([':', '=']);
+        let counted = counted.and_then(|(name, count)| Some((name.into(), count.parse().ok()?)));
+        counted.unwrap_or((entry.clone(), 1))
+    });
+    entries.filter(|(_, count)| *count > 0).collect()
+}
+
+/// Slurm folds `--cpus-per-task` and `--gpus-per-task` into the list that it shows. We show each as written.
+fn per_task(component: &Value) -> BTreeSet<(String, u64)> {
+    let value = |name: &str| component["options"][name]["value"].as_str();
+    let cpus = value("cpus-per-task").map(|count| format!("cpu={count}"));
+    let gpus = value("gpus-per-task").map(|gpus| format!("gres/gpu:{gpus}"));
+    let lists = [value("tres-per-task").map(String::from), cpus, gpus];
+    lists.iter().flatten().flat_map(|list| entries(list)).collect()
+}
+
+/// Slurm keeps `--gpu-bind` in `--tres-bind`, and adds a binding of its own for what is asked for per task.
+fn is_same_binding(component: &Value, theirs: &str) -> bool {
+    let value = |name: &str| component["options"][name]["value"].as_str();
+    let gpu_binding = value("gpu-bind").map(|binding| format!("gres/gpu:{binding}"));
+    let ours = gpu_binding.or(value("tres-bind").map(String::from));
+    let written: Vec<_> = theirs.split('+').filter(|part| !part.contains(":per_task:")).collect();
+    ours.unwrap_or_default() == written.join("+")
 }
 
 fn has_rival_of_hint_elsewhere(case: &Case) -> bool {
