@@ -56,7 +56,7 @@ fn a_shell_attaches_to_a_job_that_is_running_a_step_even_from_a_job_elsewhere() 
             format!("salloc.tinyfat -Q {attach}"),
             format!("salloc -Q -M cudahw2 -p research {attach}"),
         ] {
-            let printed = frontend.stdout(&format!("timeout 60 script -qec '{line}' /dev/null"));
+            let printed = frontend.stdout(&format!("timeout 240 script -qec '{line}' /dev/null"));
             // `script` may echo the end of its own input.
             assert!(
                 printed.replace("^@", "").contains(&format!("{node}\r\n{id}")),

@@ -1,4 +1,4 @@
-use crate::frontend::{Frontend, both_routes};
+use crate::frontend::{Frontend, both_routes, release};
 
 const BASH: (&str, &str) = (
     "bash --norc",
@@ -56,14 +56,16 @@ fn the_profiles_are_those_of_the_site_file_at_that_moment() {
 fn slurms_completion_serves_a_suffixed_name_with_the_values_of_its_cluster() {
     let mut frontend = Frontend::new();
     frontend.set("SLURM_CLUSTERS", "cudahw2");
+    // The newer completion offers to go on with a list of partitions.
+    let comma = if release() == "22.05" { "" } else { "," };
     let cases = [
         ("sbatch.tinygpu --test-o", "sbatch.tinygpu --test-only"),
-        ("sbatch.tinygpu -p a1", "sbatch.tinygpu -p a100"),
+        ("sbatch.tinygpu -p a1", &format!("sbatch.tinygpu -p a100{comma}")),
         ("sbatch.tinyfat -p a1", "sbatch.tinyfat -p a1"),
         ("sbatch.tinygpu examples/tr", "sbatch.tinygpu examples/train.sh"),
         ("scontrol.tinygpu reconf", "scontrol.tinygpu reconfigure"),
         // Nothing of the above lingers.
-        ("sbatch -p cp", "sbatch -p cpeg655"),
+        ("sbatch -p cp", &format!("sbatch -p cpeg655{comma}")),
     ];
     for site in both_routes() {
         frontend.site(&site);

@@ -14,7 +14,8 @@ fn frontend() -> Frontend {
 
 /// The id in the last line of a job's output.
 fn submitted(output: &str) -> &str {
-    output.lines().last().unwrap().split(' ').nth(3).unwrap()
+    let id = output.lines().last().and_then(|line| line.split(' ').nth(3));
+    id.unwrap_or_else(|| panic!("no job was submitted: {output:?}"))
 }
 
 #[test]
@@ -57,9 +58,10 @@ fn a_job_of_another_size_runs_its_srun_on_this_cluster_or_another() {
             ("sbatch -M tinygpu --gres=gpu:1 -n 1", "tinygpu"),
             ("sbatch", "tinyfat"),
         ];
+        // Each cluster counts its own job ids, so two of these jobs could share a slurm-ID.out.
         let outer = cases.map(|(sbatch, _)| {
             frontend.submit(&format!(
-                "sbatch.tinyfat --mem-per-cpu=500M -n 4 --wrap='{sbatch} inner.sh'"
+                "sbatch.tinyfat --mem-per-cpu=500M -n 4 --wrap='{sbatch} -o from-$SLURM_JOB_ID.out inner.sh'"
             ))
         });
         for ((sbatch, cluster), id) in cases.into_iter().zip(outer) {
