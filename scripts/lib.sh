@@ -11,9 +11,10 @@ lab_packages=(
   munge mariadb-server iproute2
 )
 # What the tests run in the lab: tools, shells, and the languages of the two module systems.
+# pip compiles those packages that have no wheel for a new Python.
 # shellcheck disable=SC2034
 test_packages=(
-  gcc libc6-dev git make mandoc python3 python3-venv
+  gcc libc6-dev git make mandoc python3 python3-dev python3-venv
   bash-completion fish tcsh zsh
   tcl lua5.3 lua-filesystem lua-json lua-posix lua-term
 )
@@ -55,9 +56,9 @@ install_packages() {
   done
 }
 
-# The version of the installed Slurm, here or under the root $1. Slurm's commands would ask DNS for a controller.
+# The version of the Slurm that is installed under the root $1. Slurm's commands would ask DNS for a controller.
 slurm_version() {
-  dpkg-query --admindir="${1:-}/var/lib/dpkg" -W -f '${source:Upstream-Version}' slurm-client 2>/dev/null || true
+  dpkg-query --admindir="$1/var/lib/dpkg" -W -f '${source:Upstream-Version}' slurm-client 2>/dev/null || true
 }
 
 can_start_lab() { ((EUID == 0)) && unshare --net --mount true 2>/dev/null; }
@@ -77,12 +78,14 @@ start_lab() {
 
 # Runs a command on the lab. bash would hold a signal back until a command in the foreground has ended.
 in_lab() {
+  local status=0
   set -m
   scripts/slurm-lab run "$lab" "$@" </dev/null &
   running=$!
   set +m
-  wait "$running"
+  wait "$running" || status=$?
   running=
+  return "$status"
 }
 
 stop_lab() {
@@ -93,30 +96,30 @@ stop_lab() {
 
 built_binary() { echo "$target/debug/slurmwrap"; }
 
-# Unpacks a Debian package into target/PACKAGE, without installing it.
+# unpack_package PACKAGE FOLDER unpacks a Debian package into FOLDER/PACKAGE, without installing it.
 unpack_package() {
-  local package=$1 download
-  [[ ! -d $target/$package ]] || return 0
-  say "unpacking $package into $target/$package"
-  mkdir -p "$target"
+  local package=$1 place=$2/$1 download
+  [[ ! -d $place ]] || return 0
+  say "unpacking $package into $place"
+  mkdir -p "$2"
   download=$(mktemp -d)
   # apt downloads as the user _apt.
   chown _apt "$download"
-  (cd "$download" && apt-get update -qq && apt-get download -qq "$package")
-  rm -rf "$target/$package.part"
-  dpkg --extract "$download"/*.deb "$target/$package.part"
-  mv "$target/$package.part" "$target/$package"
+  (cd "$download" && { apt-get download -qq "$package" 2>/dev/null || { apt-get update -qq && apt-get download -qq "$package"; }; })
+  rm -rf "$place.part"
+  dpkg --extract "$download"/*.deb "$place.part"
+  mv "$place.part" "$place"
   rm -r "$download"
 }
 
-# Makes target/venv from a requirements file, unless it was made from the same one.
+# make_venv REQUIREMENTS FOLDER makes a virtual environment, unless it was made from the same file.
 make_venv() {
-  local requirements=$1 venv=$target/venv recipe
+  local requirements=$1 venv=$2 recipe
   # A virtual environment works only where it was made, and with that Python.
   recipe=$(echo "$venv" && /usr/bin/python3 --version && cat "$requirements")
   [[ ! -f $venv/recipe || $(<"$venv/recipe") != "$recipe" ]] || return 0
   say "installing $requirements from PyPI into $venv"
   /usr/bin/python3 -m venv --clear "$venv"
-  "$venv/bin/pip" install --quiet --disable-pip-version-check --requirement "$requirements"
+  "$venv/bin/pip" install --quiet --no-compile --disable-pip-version-check --requirement "$requirements"
   echo "$recipe" >"$venv/recipe"
 }

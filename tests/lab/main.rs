@@ -1,7 +1,7 @@
 //! The program in front of a real Slurm, judged by what the controller recorded or the job printed.
 //!
-//! `scripts/test` runs these. By hand: `scripts/slurm-lab up DIR`, then
-//! `scripts/slurm-lab run DIR cargo test --test lab`.
+//! `scripts/test` runs these, and takes a filter. It adds the fourth cluster only for the tests in modules
+//! named `campus`. By hand: `scripts/slurm-lab up DIR`, then `scripts/slurm-lab run DIR cargo test --test lab`.
 
 #![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
 
@@ -11,6 +11,7 @@ mod support;
 mod frontend;
 
 mod batch_jobs;
+mod campus;
 mod interactive_jobs;
 mod lint;
 mod manual;

@@ -11,7 +11,7 @@ mod workflow_tools;
 
 use std::path::Path;
 
-use crate::frontend::Frontend;
+use crate::frontend::{Frontend, release};
 
 /// Each shell, and the line that the manual gives for its start-up file. `ARGS` stands for more options.
 const SHELLS: [(&str, &str); 4] = [
@@ -21,9 +21,10 @@ const SHELLS: [(&str, &str); 4] = [
     ("tcsh -f", r#"eval "`slurmwrap shell-init tcsh ARGS`""#),
 ];
 
-/// What `scripts/test` has put under target/.
+/// What `scripts/test` has put under target/ for this release.
 fn fetched(name: &str) -> String {
-    let path = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name(name);
+    let path =
+        Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("lab").join(release()).join(name);
     assert!(path.exists(), "{} is missing: scripts/test makes it", path.display());
     path.to_str().unwrap().into()
 }
