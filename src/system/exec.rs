@@ -31,7 +31,7 @@ fn try_exec(argv: &[BString], changes: &Changes) -> io::Result<Infallible> {
         let name = CString::new(name.as_slice())?;
         let value = value.as_ref().map(|value| CString::new(value.as_slice())).transpose()?;
         // SAFETY: the strings end in NUL, and no other thread exists that could read the environment:
-        // only `slurm_client` starts any, and none of its callers execs.
+        // only the survey of the clusters starts any, and none of its callers execs.
         let status = unsafe {
             match value {
                 Some(value) => libc::setenv(name.as_ptr(), value.as_ptr(), 1),

@@ -12,6 +12,7 @@ pub mod slurm_client;
 
 mod identity;
 pub mod programs;
+mod runner;
 mod script_input;
 mod slurm_files;
 

@@ -1,13 +1,11 @@
 //! Asks the running clusters, through Slurm's own commands.
 
-use std::io::{self, Read};
-use std::process::{self, Stdio};
-use std::sync::mpsc::{self, Receiver};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::process;
+use std::time::Duration;
 
 use bstr::ByteSlice;
 
+use super::runner::{self, Ending, Limits};
 use super::{files, path, real_command};
 use crate::environment::{self, Environment, NO_PROFILE};
 use crate::failure::{Failure, Status};
@@ -17,6 +15,8 @@ use crate::text::escaped;
 
 /// Slurm gives up on a controller after about ten seconds, but can wait for its database for many minutes.
 const PATIENCE: Duration = Duration::from_secs(30);
+/// `scontrol show nodes` prints about a kilobyte for each node.
+const MOST_MEBIBYTES: usize = 100;
 
 /// How a question reaches its cluster.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -51,14 +51,22 @@ impl Client<'_> {
         };
         let failure = |reason: String| Failure::new(Status::Failed, reason);
         let name = command.name();
-        match run(child.args(args)) {
-            Err(error) => Err(failure(format!("cannot run {name}: {}", files::reason(&error)))),
-            Ok(Ending::Answered(stdout)) => Ok(stdout.to_str_lossy().into()),
-            Ok(Ending::Failed(stderr)) => Err(failure(
+        child.args(args);
+        match runner::run(child, Limits { time: PATIENCE, bytes: MOST_MEBIBYTES << 20 }) {
+            Ending::Exited { status, stdout, .. } if status.success() => {
+                Ok(stdout.to_str_lossy().into())
+            }
+            Ending::Exited { stderr, .. } => Err(failure(
                 stderr.trim_ascii().lines().next().map_or(format!("{name} failed"), escaped),
             )),
-            Ok(Ending::Overdue) => {
+            Ending::Overdue => {
                 Err(failure(format!("{name} was stopped after {} seconds", PATIENCE.as_secs())))
+            }
+            Ending::TooMuchOutput => {
+                Err(failure(format!("{name} was stopped after printing {MOST_MEBIBYTES} MiB")))
+            }
+            Ending::CannotRun(error) => {
+                Err(failure(format!("cannot run {name}: {}", files::reason(&error))))
             }
         }
     }
@@ -78,36 +86,4 @@ fn distorts_answers(name: &[u8]) -> bool {
     let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with_str(prefix));
     starts(&["SLURM", "SCONTROL_", "SACCTMGR_", "SBATCH_", "SALLOC_", "SRUN_", "COLUMNS"])
         && !starts(&[variables::CONF, "SLURM_JWT", "SLURM_SACK_"])
-}
-
-enum Ending {
-    Answered(Vec<u8>),
-    Failed(Vec<u8>),
-    Overdue,
-}
-
-fn run(command: &mut process::Command) -> io::Result<Ending> {
-    let deadline = Instant::now() + PATIENCE;
-    let mut child =
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
-    let streams = [drain(child.stdout.take())?, drain(child.stderr.take())?];
-    let [Ok(stdout), Ok(stderr)] = streams
-        .map(|stream| stream.recv_timeout(deadline.saturating_duration_since(Instant::now())))
-    else {
-        child.kill()?;
-        return Ok(Ending::Overdue);
-    };
-    // There is no status to be had if the caller ignores SIGCHLD.
-    let succeeded = child.wait().map_or(stderr.is_empty(), |status| status.success());
-    Ok(if succeeded { Ending::Answered(stdout) } else { Ending::Failed(stderr) })
-}
-
-fn drain(stream: Option<impl Read + Send + 'static>) -> io::Result<Receiver<Vec<u8>>> {
-    let (sender, receiver) = mpsc::channel();
-    thread::Builder::new().spawn(move || {
-        let mut bytes = Vec::new();
-        stream?.read_to_end(&mut bytes).ok()?;
-        sender.send(bytes).ok()
-    })?;
-    Ok(receiver)
 }

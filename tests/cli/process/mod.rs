@@ -3,6 +3,7 @@
 mod exec;
 mod hostile_input;
 mod identity;
+mod other_programs;
 mod pasted_line;
 mod probe;
 mod real_command;
