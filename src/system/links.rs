@@ -1,7 +1,7 @@
 //! Symbolic links to this binary. Hard links would go stale on an upgrade.
 
 use std::fs::{self, DirBuilder};
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, RandomState};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, symlink};
 use std::path::{Path, PathBuf};
@@ -58,12 +58,9 @@ impl LinkFolder {
                 Ok(Linked::Kept)
             }
             Err(_) if is_ours(&link) => {
-                // The host's name too, as login nodes share home folders.
-                let fresh = self.folder.join(format!(
-                    ".{name}.{}.{}",
-                    super::identity::host(),
-                    std::process::id()
-                ));
+                // A process id would not do: login nodes and containers share folders.
+                let random = RandomState::new().hash_one(name);
+                let fresh = self.folder.join(format!(".slurmwrap-{random:016x}"));
                 symlink(&self.binary, &fresh)?;
                 fs::rename(fresh, link).map(|()| Linked::Made)
             }
@@ -83,8 +80,12 @@ impl LinkFolder {
         Ok(names)
     }
 
-    pub fn remove(&self, name: &[u8]) -> io::Result<()> {
-        fs::remove_file(self.folder.join(path(name)))
+    /// Returns whether it was still there, as another process may be removing it too.
+    pub fn remove(&self, name: &[u8]) -> io::Result<bool> {
+        match fs::remove_file(self.folder.join(path(name))) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
+            removed => removed.map(|()| true),
+        }
     }
 }
 

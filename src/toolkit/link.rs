@@ -51,8 +51,11 @@ pub fn run(args: &Args, context: &Context<'_>) -> anyhow::Result<u8> {
         WrappedName::parse(name).is_some_and(|name| name.suffix.is_some())
             && !wanted.contains(name.to_str_lossy().as_ref())
     });
+    let mut removed = 0;
     for name in &stale {
-        folder.remove(name).with_context(|| format!("cannot remove {dir}/{name}"))?;
+        removed += usize::from(
+            folder.remove(name).with_context(|| format!("cannot remove {dir}/{name}"))?,
+        );
     }
 
     let with = |outcome: Linked| {
@@ -60,7 +63,7 @@ pub fn run(args: &Args, context: &Context<'_>) -> anyhow::Result<u8> {
     };
     let (made, kept, dir) =
         (with(Linked::Made).count(), with(Linked::Kept).count(), escaped(dir.to_string()));
-    console::out(&format!("links in {dir}: {made} made, {kept} kept, {} removed\n", stale.len()))?;
+    console::out(&format!("links in {dir}: {made} made, {kept} kept, {removed} removed\n"))?;
     if with(Linked::Blocked).next().is_some() {
         let message = format!(
             "these names in {dir} are taken by files that are not slurmwrap's links: {}",
