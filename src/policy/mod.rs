@@ -168,7 +168,7 @@ fn apply_policy(
     detail: Detail,
     plan: &mut Plan,
 ) -> Result<(), Failure> {
-    let policy = site.policy(profile)?;
+    let policy = site.shared_policy(profile)?;
     let context = job::Context { call, request, profile, policy: &policy };
     let defaults = if request.is_whole { fill::defaults(context)? } else { Vec::new() };
     checks::run(context, &defaults, detail, &mut plan.findings)?;
@@ -185,6 +185,6 @@ fn apply_policy(
         plan.set_variable(call.env, variables::EXPORT_ENV, "ALL");
     }
     plan.added.extend(defaults);
-    plan.help = policy.help;
+    plan.help = policy.help.clone();
     Ok(())
 }

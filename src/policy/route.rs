@@ -198,6 +198,6 @@ fn partition_filter(site: &Site<'_>, profile: &Profile, request: &Request) -> Op
     if !matches!(request.command, Command::Squeue | Command::Sinfo) || user_chose {
         return None;
     }
-    let partition = site.policy(profile).ok()?.default_partition()?.into();
+    let partition = site.shared_policy(profile).ok()?.default_partition()?.into();
     Some(Setting::added("partition", Some(partition), "the profile's partition"))
 }

@@ -13,6 +13,10 @@ mod rules;
 mod syntax;
 mod wording;
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
 use toml::de::{DeTable, DeValue};
 
 pub use cases::Case;
@@ -31,12 +35,21 @@ use crate::text::shown;
 use reader::{Node, Reader};
 
 const VERSION: u64 = 1;
+/// Each profile has its own copy of what it inherits, so all of them together could be far larger than the file.
+const MOST_RULES_KEPT: usize = 50_000;
 
 pub struct Site<'f> {
     pub file: &'f SiteFile,
     pub bin_dir: Option<String>,
     pub slurm: Installation,
     root: Node<'f>,
+    policies: RefCell<KeptPolicies>,
+}
+
+#[derive(Default)]
+struct KeptPolicies {
+    by_profile: BTreeMap<String, Rc<Policy>>,
+    rules: usize,
 }
 
 impl<'f> Site<'f> {
@@ -63,7 +76,22 @@ impl<'f> Site<'f> {
             }
         }
         file.unless_mistaken(reader)?;
-        Ok(Self { file, bin_dir, slurm, root })
+        Ok(Self { file, bin_dir, slurm, root, policies: RefCell::default() })
+    }
+
+    /// As `policy`, but read only once, however many tests or scripts are held against it.
+    pub fn shared_policy(&self, profile: &Profile) -> Result<Rc<Policy>, Failure> {
+        if let Some(policy) = self.policies.borrow().by_profile.get(&profile.name) {
+            return Ok(policy.clone());
+        }
+        let policy = Rc::new(self.policy(profile)?);
+        let mut kept = self.policies.borrow_mut();
+        if kept.rules > MOST_RULES_KEPT {
+            *kept = KeptPolicies::default();
+        }
+        kept.rules += policy.rules.len();
+        kept.by_profile.insert(profile.name.clone(), policy.clone());
+        Ok(policy)
     }
 
     fn profile_nodes(&self) -> Option<&DeTable<'f>> {
@@ -118,4 +146,20 @@ fn read_plugins(node: &Node<'_>, reader: &mut Reader) -> Vec<OptionSpec> {
     }
     plugins.sort_by(|one, other| one.long.cmp(&other.long));
     plugins
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_profiles_policy_is_read_once() {
+        let text = "profiles.a.help = 'of a'\nprofiles.b.help = 'of b'";
+        let file = SiteFile::new("site.toml".into(), text.into()).unwrap();
+        let site = Site::parse(&file).unwrap();
+        let [a, b, a_again] = [b"a", b"b", b"a"]
+            .map(|name| site.shared_policy(&site.profile(name).unwrap()).unwrap());
+        assert_eq!([a.help.as_deref(), b.help.as_deref()], [Some("of a"), Some("of b")]);
+        assert!(Rc::ptr_eq(&a, &a_again));
+    }
 }
