@@ -108,7 +108,7 @@ pub fn fix_text(fix: &Fix) -> Option<String> {
         Fix::Run { command, path } => {
             // A command would take a leading dash for an option.
             let folder: &[u8] = if path.starts_with(b"-") { b"./" } else { b"" };
-            format!("run: {}", command.replace("{}", &shell::quote([folder, path].concat())))
+            format!("run: {}", shell::filled(command, &[folder, path].concat()))
         }
         Fix::Call(command) => format!("call {}", shell::quote(command)),
         Fix::MoveBefore { word, other } => {

@@ -86,6 +86,15 @@ fn any_words_reach_slurm_the_same_by_the_line_as_by_the_wrapper() {
 }
 
 #[test]
+fn only_what_some_shell_would_misread_leaves_the_quotes() {
+    let sandbox = Probed::new();
+    let words = r#"%j.out 'a b' "it's" 'echo \$HOME \"\n' 'a!b' 'a\'"#;
+    let line = sandbox.stdout(&format!("sbatch.tinygpu --dry-run examples/train.sh {words}"));
+    let quoted = r#" %j.out 'a b' 'it'\''s' 'echo \$HOME \"\n' 'a'\!'b' 'a'\\''"#;
+    assert!(line.ends_with(quoted), "{line}");
+}
+
+#[test]
 fn the_line_makes_the_same_changes_to_the_environment() {
     let sandbox = Probed::new();
     let in_job = "export SLURM_JOB_ID=1 SLURM_NTASKS=2 SLURM_CLUSTERS=a SLURMWRAP_PROFILE=tinyfat";

@@ -5,6 +5,7 @@ mod hosts;
 mod job_ids;
 mod jobs_from_jobs;
 mod module_systems;
+mod pasted_line;
 mod plain_names;
 mod start_up_lines;
 mod workflow_tools;
