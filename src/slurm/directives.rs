@@ -8,7 +8,7 @@ use super::getopt::{Getopt, Misuse, Token};
 use super::options::{Name, OptionSpec, Table};
 use super::words::{self, End, Line, Place, Word};
 
-const MARKERS: [&[u8]; 2] = [b"#SBATCH", b"#SLURM"];
+pub(super) const MARKERS: [&[u8]; 2] = [b"#SBATCH", b"#SLURM"];
 
 /// sbatch acts on these only on its command line. In a script it accepts them, and does nothing.
 pub fn is_inert(spec: &OptionSpec) -> bool {

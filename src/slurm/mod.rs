@@ -8,6 +8,7 @@ pub mod foreign;
 pub mod getopt;
 pub mod options;
 pub mod release;
+pub mod script_limits;
 pub mod values;
 pub mod variables;
 pub mod words;

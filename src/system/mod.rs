@@ -11,6 +11,7 @@ pub mod site_file;
 pub mod slurm_client;
 
 mod identity;
+mod memory;
 pub mod programs;
 mod runner;
 mod script_input;

@@ -2,12 +2,13 @@
 
 use std::fs::{self, File};
 use std::io::{self, IsTerminal, Seek, Write};
-use std::os::fd::{AsRawFd, FromRawFd, RawFd};
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 
-use super::{files, path};
+use super::{files, memory, path};
 use crate::failure::{Failure, Status};
+use crate::slurm::script_limits;
 
 const MOST_MEBIBYTES: usize = 64;
 /// The kernel's own limit.
@@ -36,13 +37,18 @@ fn read_bounded(file: &File) -> io::Result<Vec<u8>> {
     files::head_of(file, (MOST_MEBIBYTES << 20) + 1)
 }
 
-fn within_limit(script: Vec<u8>) -> Result<Vec<u8>, Failure> {
-    if script.len() > MOST_MEBIBYTES << 20 {
-        return Err(Failure::new(
-            Status::Rejected,
-            format!("the script is larger than the limit of {MOST_MEBIBYTES} MiB"),
-        ));
+fn within_limit(mut script: Vec<u8>) -> Result<Vec<u8>, Failure> {
+    let excess = if script.len() > MOST_MEBIBYTES << 20 {
+        Some(format!("the script is larger than the limit of {MOST_MEBIBYTES} MiB"))
+    } else {
+        script_limits::exceeded(&script)
+    };
+    if let Some(message) = excess {
+        return Err(Failure::new(Status::Rejected, message));
     }
+    // Reading may have reserved twice the room.
+    script.shrink_to_fit();
+    memory::note_script(script.len());
     Ok(script)
 }
 
@@ -60,7 +66,7 @@ fn descriptor_behind(path: &Path) -> Option<RawFd> {
     None
 }
 
-/// Leaves a rewound copy in memory on the same descriptor, so the arguments and the default job name stay as they were.
+/// Leaves a copy in memory on the same descriptor, so the arguments and the default job name stay as they were.
 fn read_and_replace(descriptor: RawFd) -> Result<Option<Vec<u8>>, Failure> {
     // SAFETY: duplicating touches no memory, and fails cleanly if the descriptor is closed.
     let Ok(source) = owned(unsafe { libc::fcntl(descriptor, libc::F_DUPFD_CLOEXEC, 3) }) else {
@@ -79,14 +85,50 @@ fn read_and_replace(descriptor: RawFd) -> Result<Option<Vec<u8>>, Failure> {
 }
 
 fn replace(descriptor: RawFd, script: &[u8]) -> io::Result<()> {
-    // SAFETY: the name ends in NUL.
-    let mut copy = owned(unsafe { libc::memfd_create(c"script".as_ptr(), libc::MFD_CLOEXEC) })?;
-    copy.write_all(script)?;
-    copy.rewind()?;
+    let copy = if may_write_file_of(script.len()) { in_file(script)? } else { in_pipe(script)? };
     // SAFETY: nothing in this process owns `descriptor`: it was inherited.
     match unsafe { libc::dup2(copy.as_raw_fd(), descriptor) } {
         -1 => Err(io::Error::last_os_error()),
         _ => Ok(()),
+    }
+}
+
+/// `ulimit -f` holds for a file in memory too, and to write past it is to die of SIGXFSZ.
+fn may_write_file_of(length: usize) -> bool {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: it writes only to `limit`, which on failure stays zero.
+    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
+    length as libc::rlim_t <= limit.rlim_cur
+}
+
+fn in_file(script: &[u8]) -> io::Result<OwnedFd> {
+    // SAFETY: the name ends in NUL.
+    let mut file = owned(unsafe { libc::memfd_create(c"script".as_ptr(), libc::MFD_CLOEXEC) })?;
+    file.write_all(script)?;
+    file.rewind()?;
+    Ok(file.into())
+}
+
+/// What the pipe cannot hold is written by a process of its own, while sbatch reads.
+fn in_pipe(script: &[u8]) -> io::Result<OwnedFd> {
+    let (reader, mut writer) = io::pipe()?;
+    let wanted = libc::c_int::try_from(script.len()).unwrap_or(libc::c_int::MAX);
+    // SAFETY: it touches no memory. It returns the pipe's new size, or -1 if that is not allowed.
+    if unsafe { libc::fcntl(writer.as_raw_fd(), libc::F_SETPIPE_SZ, wanted) } >= wanted {
+        writer.write_all(script)?;
+        return Ok(reader.into());
+    }
+    // SAFETY: no other thread exists while a script is read, and the child only writes and exits.
+    match unsafe { libc::fork() } {
+        -1 => Err(io::Error::last_os_error()),
+        0 => {
+            // With no reader of its own, it ends when sbatch does.
+            drop(reader);
+            let status = writer.write_all(script).is_err().into();
+            // SAFETY: it runs no more of our code.
+            unsafe { libc::_exit(status) }
+        }
+        _ => Ok(reader.into()),
     }
 }
 

@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use super::{bytes, files, path};
+use super::{bytes, files, memory, path};
 use crate::environment::{self, Environment};
 use crate::failure::{Failure, Status};
 use crate::site::SiteFile;
@@ -56,6 +56,7 @@ pub fn read(file: &Path) -> Result<SiteFile, Failure> {
     if text.len() > MOST_MEBIBYTES << 20 {
         return Err(failure(format!("it is larger than the limit of {MOST_MEBIBYTES} MiB")));
     }
+    memory::note_site_file(text.len());
     SiteFile::new(name, text)
 }
 

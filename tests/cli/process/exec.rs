@@ -65,6 +65,7 @@ fn open_descriptors_stay_open_and_closed_ones_closed() {
 fn handing_on_a_piped_script_neither_opens_nor_closes_a_descriptor() {
     inherited("SBATCH <(cat examples/train.sh) <&-");
     inherited("SBATCH < <(cat examples/train.sh) >&- 2>&-");
+    inherited("ulimit -f 64; SBATCH < <(cat examples/train.sh; seq 20000) >&- 2>&-");
     assert!(!inherited("SBATCH <&-").all("open").contains(&"0"));
 }
 

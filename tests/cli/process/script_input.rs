@@ -28,6 +28,22 @@ fn a_script_larger_than_a_pipe_arrives_whole_and_leaves_no_file() {
 }
 
 #[test]
+fn a_limit_on_the_size_of_files_does_not_stop_a_piped_script() {
+    let sandbox = with_cat();
+    // The largest is more than an ordinary user's pipe can hold.
+    for (blocks, size) in [(0, 30), (1, 1024), (1, 1025), (0, 300_000), (1, 3_000_000)] {
+        sandbox.stdout(&format!(
+            "{{ echo '#!/bin/sh'; echo '#SBATCH -t 5'; seq 500000; }} | head -c {size} >job.sh"
+        ));
+        for line in
+            ["cat job.sh | sbatch.graham", "sbatch.graham <job.sh", "sbatch.graham <(cat job.sh)"]
+        {
+            sandbox.stdout(&format!("ulimit -f {blocks}; {line} | cmp - job.sh"));
+        }
+    }
+}
+
+#[test]
 fn stdin_is_handed_on_from_where_the_caller_left_it() {
     let sandbox = with_cat();
     sandbox.write("input", "skipped\n#!/bin/sh\n#SBATCH -t 5\n");

@@ -27,3 +27,20 @@ fn two_hundred_piped_scripts_arrive_whole_thirty_two_at_a_time() {
         assert!(frontend.read(&format!("kept-{number}")) == script(number), "script {number}");
     }
 }
+
+#[test]
+fn a_piped_script_arrives_whole_where_no_file_may_be_written() {
+    let frontend = Frontend::new();
+    // The second is more than an ordinary user's pipe can hold.
+    for lines in [1, 200_000] {
+        let script = "#!/bin/sh\n#SBATCH --hold -G1\n".to_owned() + &": a line\n".repeat(lines);
+        frontend.write("sent", &script);
+        for operand in ["", "/dev/stdin"] {
+            let id = frontend
+                .stdout(&format!("ulimit -f 0; cat sent | sbatch.tinygpu --parsable {operand}"));
+            let (id, _cluster) = id.split_once(';').unwrap();
+            frontend.slurm("tinygpu", &format!("scontrol write batch_script {id} kept-{id}"));
+            assert!(frontend.read(&format!("kept-{id}")) == script, "{lines} lines, `{operand}`");
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! Ends the call with a message when memory runs out, where Rust would abort.
+//!
+//! The stated limits keep the usual kinds of large input small. This stands behind them, for a tighter
+//! `ulimit -v` and for input that is dense in some other way.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use crate::environment::Environment;
+use crate::failure::Status;
+
+/// A smaller input is not what used the memory up.
+const LARGE: usize = 256 << 10;
+
+static SITE_FILE_BYTES: AtomicUsize = AtomicUsize::new(0);
+static SCRIPT_BYTES: AtomicUsize = AtomicUsize::new(0);
+
+pub fn note_site_file(bytes: usize) {
+    SITE_FILE_BYTES.store(bytes, Ordering::Relaxed);
+}
+
+pub fn note_script(bytes: usize) {
+    SCRIPT_BYTES.store(bytes, Ordering::Relaxed);
+}
+
+struct ExitWhenExhausted;
+
+#[global_allocator]
+static ALLOCATOR: ExitWhenExhausted = ExitWhenExhausted;
+
+// SAFETY: every call goes to the system's allocator unchanged, and nothing unwinds.
+unsafe impl GlobalAlloc for ExitWhenExhausted {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller's promises are the ones that `System` needs.
+        or_exit(unsafe { System.alloc(layout) })
+    }
+
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        // SAFETY: as above, and the block came from `System`.
+        or_exit(unsafe { System.realloc(block, layout, size) })
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: as above.
+        unsafe { System.dealloc(block, layout) }
+    }
+}
+
+fn or_exit(block: *mut u8) -> *mut u8 {
+    if block.is_null() { exit() } else { block }
+}
+
+/// Nothing here may allocate.
+#[cold]
+fn exit() -> ! {
+    let [site_file, script] =
+        [&SITE_FILE_BYTES, &SCRIPT_BYTES].map(|bytes| bytes.load(Ordering::Relaxed));
+    // The site file is parsed before the script is read.
+    let (subject, status) = match (site_file >= LARGE, script >= LARGE) {
+        (_, true) => ("the script", Status::Failed),
+        (true, false) => ("the site file", Status::SiteFile),
+        (false, false) => ("this call", Status::Failed),
+    };
+    for part in [
+        "slurmwrap: error: ",
+        subject,
+        " is too large for the memory limit\n",
+        "  = help: make it smaller, or raise the limit that `ulimit -v` or `ulimit -d` shows\n",
+    ] {
+        // SAFETY: the length is that of the text.
+        unsafe { libc::write(libc::STDERR_FILENO, part.as_ptr().cast(), part.len()) };
+    }
+    // SAFETY: it runs no more of our code.
+    unsafe { libc::_exit(status.code(&Environment::default()).into()) }
+}
