@@ -39,7 +39,8 @@ fn a_gpu_type_picks_its_partition_and_a_count_stays_however_the_script_arrives()
             ("sbatch.tinygpu <job.sh", "sbatch"),
             ("cat job.sh | sbatch.tinygpu", "sbatch"),
             ("cat job.sh | sbatch.tinygpu /dev/stdin", "stdin"),
-            ("sbatch.tinygpu <(cat job.sh)", "63"),
+            // As <(cat job.sh), whose number would depend on the descriptors that the test inherits.
+            ("sbatch.tinygpu /dev/fd/9 9< <(cat job.sh)", "9"),
         ];
         for (id, (line, name)) in ways.map(|(line, _)| frontend.submit(line)).iter().zip(ways) {
             assert_eq!(frontend.output("tinygpu", id), expected, "{line}");
