@@ -7,6 +7,7 @@ pub mod exec;
 pub mod files;
 pub mod links;
 pub mod real_command;
+pub mod replace;
 pub mod site_file;
 pub mod slurm_client;
 

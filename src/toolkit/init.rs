@@ -1,16 +1,19 @@
 //! `slurmwrap init`
 
+use std::path::PathBuf;
+
 use clap::builder::NonEmptyStringValueParser;
 
 use super::Context;
 use super::clusters::cluster::{self, Cluster};
 use super::clusters::{draft, survey};
 use crate::failure::{Failure, Status};
+use crate::machine::Machine;
 use crate::site::EXAMPLE;
 use crate::slurm::command::Command;
 use crate::system::slurm_client::{Client, Route};
-use crate::system::{console, real_command};
-use crate::text::shown;
+use crate::system::{bytes, console, files, real_command, replace};
+use crate::text::{escaped, shown};
 
 /// Print a commented site file, made from the running clusters
 #[derive(clap::Args)]
@@ -21,26 +24,54 @@ pub struct Args {
     /// Print the built-in example instead
     #[arg(long, conflicts_with = "clusters")]
     example: bool,
+    /// Replace this file instead of printing, and only if all went well
+    #[arg(long, value_name = "FILE", value_hint = clap::ValueHint::FilePath)]
+    output: Option<PathBuf>,
 }
 
 pub fn run(args: &Args, context: &Context<'_>) -> anyhow::Result<u8> {
-    if args.example {
-        console::out(EXAMPLE)?;
-        return Ok(0);
+    let text = if args.example { EXAMPLE.into() } else { from_clusters(args, context)? };
+    match &args.output {
+        None => console::out(&text)?,
+        Some(file) => replace::file(file, &text).map_err(|error| {
+            let (file, reason) = (escaped(bytes(file.clone())), files::reason(&error));
+            Failure::new(Status::Failed, format!("cannot write {file}: {reason}"))
+        })?,
     }
+    Ok(0)
+}
+
+fn from_clusters(args: &Args, context: &Context<'_>) -> Result<String, Failure> {
     // No site file is read: the shell may just have emptied it for our output.
     let client = Client { bin_dir: None, env: &context.process.env };
     real_command::find(Command::Scontrol, None, client.env).map_err(|failure| {
         failure.with_help("put Slurm's commands on PATH, or start from `slurmwrap init --example`")
     })?;
     let wanted = names_in(&args.clusters);
-    let clusters = match survey::database(client) {
+    let mut clusters = match survey::database(client) {
         Ok(known) if wanted.is_empty() && !known.is_empty() => by_name(client, &known)?,
         Ok(_) if !wanted.is_empty() => by_name(client, &wanted)?,
         answer => vec![local_alone(client, &wanted, answer.err())?],
     };
-    console::out(&draft::site_file(&clusters))?;
-    Ok(0)
+    let local = context.process.local_cluster();
+    for (cluster, route) in &mut clusters {
+        if !cluster.hidden.is_empty() {
+            let (hidden, name) = (cluster.hidden.join(" and "), shown(&cluster.name));
+            let message =
+                format!("Slurm hides the {hidden} of cluster {name} from you (PrivateData)");
+            return Err(Failure::new(Status::Failed, message)
+                .with_help("run init as root, or as an operator or administrator of Slurm"));
+        }
+        let is_local =
+            local.as_ref().is_some_and(|local| local.eq_ignore_ascii_case(cluster.name.as_bytes()));
+        if is_local
+            && matches!(route, Route::Named(_))
+            && let Some(conf) = client.local_conf()
+        {
+            *route = Route::Conf(conf);
+        }
+    }
+    Ok(draft::site_file(&clusters, survey::release(client, &Route::Local)))
 }
 
 /// Each once, in lower case as Slurm has them. Empty for all.

@@ -1,6 +1,6 @@
 //! Where a profile and its cluster disagree. What the profile leaves unsaid is no difference.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use crate::failure::Problem;
 use crate::site::{Partition, PartitionGpus, Policy, Profile};
@@ -9,35 +9,46 @@ use crate::text::{escaped, listed, shown};
 use crate::toolkit::clusters::cluster::{Cluster, Gpus, LivePartition};
 use crate::toolkit::clusters::draft;
 
-/// Whether there is anything to compare.
-pub fn names_partitions(policy: &Policy) -> bool {
-    !policy.partitions.is_empty() || !added_partitions(policy).is_empty()
-}
-
-pub fn between(profile: &Profile, policy: &Policy, cluster: &Cluster) -> Vec<Problem> {
-    let there = match &profile.cluster {
-        None => format!("the local cluster {}", shown(&cluster.name)),
-        Some(_) if profile.is_of_cluster(cluster.name.as_bytes()) => shown(&cluster.name),
+/// How a message names the profile's cluster. It is a difference if the route led to another.
+pub fn place(profile: &Profile, cluster: &Cluster) -> Result<String, Problem> {
+    match &profile.cluster {
+        None => Ok(format!("the local cluster {}", shown(&cluster.name))),
+        Some(_) if profile.is_of_cluster(cluster.name.as_bytes()) => Ok(shown(&cluster.name)),
         Some(meant) => {
             let (meant, found) = (shown(meant), shown(&cluster.name));
             let conf = escaped(profile.slurm_conf.as_deref().unwrap_or_default());
-            return vec![problem(
+            Err(problem(
                 format!("its slurm-conf {conf} leads to cluster {found}, not to {meant}"),
                 format!("every command would go to {found}; name {meant}'s own slurm.conf"),
-            )];
+            ))
         }
-    };
+    }
+}
+
+/// Whether nothing but SLURM_CONF sends the profile's commands to its cluster.
+pub fn goes_by_conf_alone(profile: &Profile) -> bool {
+    profile.slurm_conf.is_some() && !profile.routes_both_ways
+}
+
+pub fn in_route(profile: &Profile, cluster: &Cluster, there: &str) -> Option<Problem> {
+    let federation = shown(cluster.federation.as_ref().filter(|_| goes_by_conf_alone(profile))?);
+    Some(problem(
+        format!(
+            "{there} is in the federation {federation}, so its jobs may run on another cluster"
+        ),
+        "add route = \"both\"".into(),
+    ))
+}
+
+pub fn in_partitions(policy: &Policy, cluster: &Cluster, there: &str) -> Vec<Problem> {
+    if cluster.hidden.contains(&"partitions") {
+        return Vec::new();
+    }
     let live: HashMap<&str, &LivePartition> =
         cluster.partitions.iter().map(|partition| (partition.name.as_str(), partition)).collect();
     let its_own = listed(cluster.partitions.iter().map(|partition| &partition.name));
 
     let mut problems = Vec::new();
-    for name in added_partitions(policy).into_iter().filter(|name| !live.contains_key(name)) {
-        problems.push(problem(
-            format!("a default sends jobs to partition {}, which {there} lacks", shown(name)),
-            format!("its partitions are: {its_own}"),
-        ));
-    }
     for partition in &policy.partitions {
         let name = shown(&partition.name);
         let Some(live) = live.get(partition.name.as_str()) else {
@@ -64,16 +75,6 @@ pub fn between(profile: &Profile, policy: &Policy, cluster: &Cluster) -> Vec<Pro
         )
     }));
     problems
-}
-
-/// Those that the profile's defaults and its rules' defaults name.
-fn added_partitions(policy: &Policy) -> BTreeSet<&str> {
-    let presets = policy.rules.iter().flat_map(|rule| &rule.defaults).chain(&policy.defaults);
-    presets
-        .filter(|preset| preset.name == "partition")
-        .flat_map(|preset| preset.value.as_deref().unwrap_or_default().split(','))
-        .filter(|name| !name.is_empty())
-        .collect()
 }
 
 /// For each: what the file says, what the cluster says, and the remedy.

@@ -1,18 +1,31 @@
 //! `check --live`: holds a sound site file against the Slurm that is running.
 
+mod mentions;
+mod unknown_names;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::{differences, plugin_options};
 use crate::failure::{Failure, Problem, Status};
 use crate::findings::Severity;
+use crate::machine::Machine;
 use crate::site::{Profile, Site};
 use crate::slurm::command::Command;
 use crate::system::slurm_client::{Client, Route};
 use crate::system::{console, files, real_command};
 use crate::text::{escaped, listed, shown};
 use crate::toolkit::Context;
-use crate::toolkit::clusters::survey;
+use crate::toolkit::clusters::survey::{self, Asker};
+
+#[derive(Default)]
+struct Comparison {
+    /// Those that answered.
+    clusters: BTreeSet<String>,
+    differences: Vec<Problem>,
+    /// They leave the exit status alone.
+    warnings: Vec<Problem>,
+}
 
 /// Prints every difference, and returns whether there was one.
 pub fn report(site: &Site<'_>, context: &Context<'_>) -> Result<bool, Failure> {
@@ -20,60 +33,109 @@ pub fn report(site: &Site<'_>, context: &Context<'_>) -> Result<bool, Failure> {
     let mut needed = Command::SUBMITTING.into_iter().chain([Command::Scontrol]);
     let missing =
         needed.find_map(|command| real_command::find(command, client.bin_dir, client.env).err());
-    let (compared, problems) = match missing {
+    let Comparison { clusters, differences, warnings } = match missing {
         Some(failure) if client.bin_dir.is_none() => return Err(failure),
-        Some(failure) => (BTreeSet::new(), failure.problems),
-        None => compare(site, client)?,
+        Some(failure) => Comparison { differences: failure.problems, ..Comparison::default() },
+        None => {
+            let is_root = context.process.user().is_ok_and(|user| user == "root");
+            compare(site, client, if is_root { Asker::Root } else { Asker::Other })?
+        }
     };
-    for problem in &problems {
-        console::err(&context.printer.problem(Severity::Error, problem));
+    for (severity, problems) in [(Severity::Warning, &warnings), (Severity::Error, &differences)] {
+        for problem in problems {
+            console::err(&context.printer.problem(severity, problem));
+        }
     }
-    let clusters = if compared.is_empty() { "no cluster".into() } else { listed(compared) };
-    let plural = if problems.len() == 1 { "" } else { "s" };
-    console::out(&format!("compared with {clusters}: {} difference{plural}\n", problems.len()))?;
-    Ok(!problems.is_empty())
+    let clusters = if clusters.is_empty() { "no cluster".into() } else { listed(clusters) };
+    let count = differences.len();
+    let plural = if count == 1 { "" } else { "s" };
+    console::out(&format!("compared with {clusters}: {count} difference{plural}\n"))?;
+    Ok(count > 0)
 }
 
-/// The clusters that answered, and the differences.
-fn compare(
-    site: &Site<'_>,
-    client: Client<'_>,
-) -> Result<(BTreeSet<String>, Vec<Problem>), Failure> {
+fn compare(site: &Site<'_>, client: Client<'_>, asker: Asker) -> Result<Comparison, Failure> {
     let mut profiles = Vec::new();
     for profile in site.profiles()? {
         let policy = site.policy(&profile)?;
-        if profile.cluster.is_some() || differences::names_partitions(&policy) {
-            profiles.push((route(&profile), profile, policy));
+        let mentions = mentions::of(&policy);
+        if profile.cluster.is_some() || !policy.partitions.is_empty() || !mentions.is_empty() {
+            profiles.push((route(&profile), profile, policy, mentions));
         }
     }
     let routes = profiles.iter().filter_map(|(route, ..)| route.clone().ok());
     let routes = Vec::from_iter(BTreeSet::from_iter(routes));
     let answers: BTreeMap<_, _> = routes.iter().zip(survey::clusters(client, &routes)).collect();
 
-    let (mut compared, mut problems) = (BTreeSet::new(), Vec::new());
-    for (route, profile, policy) in &profiles {
-        let own = match route.as_ref().map(|route| answers.get(route)) {
-            Err(failure) | Ok(Some(Err(failure))) => failure.problems.clone(),
-            Ok(Some(Ok(cluster))) => {
-                compared.insert(cluster.name.clone());
-                differences::between(profile, policy, cluster)
-            }
-            Ok(None) => Vec::new(),
-        };
-        problems.extend(own.into_iter().map(|problem| Problem {
+    let mut comparison = Comparison::default();
+    // Each difference has the mention that it is about, if it is about one.
+    let (mut problems, mut found_somewhere) = (Vec::new(), BTreeSet::new());
+    for (route, profile, policy, mentions) in &profiles {
+        let labelled = |problem: Problem| Problem {
             message: format!("profile {}: {}", shown(&profile.name), problem.message),
             ..problem
-        }));
+        };
+        let plain = |problem| (None, labelled(problem));
+        comparison.warnings.extend(script_in_route(profile, client).map(labelled));
+        let (route, cluster) = match route.as_ref().map(|route| answers.get_key_value(route)) {
+            Ok(Some((route, Ok(cluster)))) => (*route, cluster),
+            Err(failure) | Ok(Some((_, Err(failure)))) => {
+                problems.extend(failure.problems.iter().cloned().map(plain));
+                continue;
+            }
+            Ok(None) => continue,
+        };
+        if comparison.clusters.insert(cluster.name.clone()) && !cluster.hidden.is_empty() {
+            let (hidden, name) = (cluster.hidden.join(" and "), shown(&cluster.name));
+            let message = format!(
+                "Slurm hides the {hidden} of cluster {name} from you, so they are not compared"
+            );
+            comparison.warnings.push(Problem { message, excerpt: None, help: None });
+        }
+        let there = match differences::place(profile, cluster) {
+            Ok(there) => there,
+            Err(problem) => {
+                problems.push(plain(problem));
+                continue;
+            }
+        };
+        problems.extend(differences::in_route(profile, cluster, &there).map(plain));
+        for verdict in unknown_names::on(cluster, &there, mentions, (client, route, asker)) {
+            match verdict {
+                (mention, Some(problem)) => problems.push((Some(mention), labelled(problem))),
+                (mention, None) => drop(found_somewhere.insert(mention)),
+            }
+        }
+        problems.extend(differences::in_partitions(policy, cluster, &there).into_iter().map(plain));
     }
+    // A rule that the profiles of several clusters share may test for what only one of them has.
+    let is_shared =
+        |mention: &mentions::Mention| mention.rule.is_some() && found_somewhere.contains(mention);
+    problems.retain(|(mention, _)| !mention.as_ref().is_some_and(is_shared));
+    comparison.differences.extend(problems.into_iter().map(|(_, problem)| problem));
 
-    // Plugins belong to the slurm.conf that the command reads, even under --clusters.
-    let confs = answers.iter().filter(|(_, answer)| answer.is_ok()).map(|(route, _)| match route {
-        Route::Named(_) => &Route::Local,
-        _ => *route,
-    });
+    let answered = answers.iter().filter(|(_, answer)| answer.is_ok());
+    let confs = answered.map(|(route, _)| survey::conf_of(route));
     let unasked = profiles.is_empty() || profiles.len() < site.profile_names().count();
+    let confs = BTreeSet::from_iter(confs.chain(unasked.then_some(&Route::Local)));
+    comparison.differences.extend(in_commands(site, client, &confs));
+    Ok(comparison)
+}
+
+/// The release, and the options. Plugins belong to the slurm.conf that a command reads, so each is tried.
+fn in_commands(site: &Site<'_>, client: Client<'_>, confs: &BTreeSet<&Route>) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    if let Some(written) = site.slurm.release
+        && let Some(actual) = confs.iter().find_map(|route| survey::release(client, route))
+        && written != actual
+    {
+        problems.push(Problem {
+            message: format!("the file has release {written}, but sbatch is of {actual}"),
+            excerpt: None,
+            help: Some(format!("under [slurm], write release = \"{actual}\"")),
+        });
+    }
     let mut helps = Vec::new();
-    for route in BTreeSet::from_iter(confs.chain(unasked.then_some(&Route::Local))) {
+    for route in confs {
         for command in Command::SUBMITTING {
             match client.ask(command, route, &["--help"]) {
                 Ok(help) => helps.push((command, help)),
@@ -85,7 +147,23 @@ fn compare(
         }
     }
     problems.extend(plugin_options::unknown(&helps, &site.slurm.plugins));
-    Ok((compared, problems))
+    problems
+}
+
+/// A script that forwards by ssh drops SLURM_CONF. What this one does cannot be known.
+fn script_in_route(profile: &Profile, client: Client<'_>) -> Option<Problem> {
+    if !differences::goes_by_conf_alone(profile) {
+        return None;
+    }
+    let commands = Command::SUBMITTING.into_iter().chain([Command::Scancel, Command::Scontrol]);
+    let script = commands
+        .filter_map(|command| real_command::find(command, client.bin_dir, client.env).ok())
+        .find(|real| real.is_script)?;
+    Some(Problem {
+        message: format!("{} is a script, which may not pass SLURM_CONF on", escaped(script.path)),
+        excerpt: None,
+        help: Some("if it forwards to another host, add route = \"both\"".into()),
+    })
 }
 
 /// The way that the wrapper goes. Given a slurm.conf that is not there, Slurm would wait a minute for it.

@@ -1,7 +1,8 @@
 //! A running cluster, read from what `scontrol show` prints.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use super::inventory::{Inventory, Resource};
 use crate::site::PartitionGpus;
 use crate::slurm::values::{gres, time};
 use crate::text::is_unprintable;
@@ -9,7 +10,14 @@ use crate::text::is_unprintable;
 pub struct Cluster {
     pub name: String,
     pub has_database: bool,
+    pub federation: Option<String>,
+    /// What `PrivateData` keeps from this user: "partitions", "nodes" or both.
+    pub hidden: Vec<&'static str>,
     pub partitions: Vec<LivePartition>,
+    /// The names that the partitions and the nodes show.
+    pub inventory: Inventory,
+    /// The other words that a list of nodes may have: host names, node sets and ALL.
+    pub node_aliases: BTreeSet<String>,
 }
 
 pub struct LivePartition {
@@ -50,42 +58,90 @@ pub fn can_be_named(name: &str) -> bool {
         && !name.contains(|c: char| c == ',' || c.is_whitespace() || is_unprintable(c))
 }
 
+/// The values of a key in `show config`. That of sacctmgr has slurm.conf's and then slurmdbd.conf's.
+fn settings<'c>(config: &'c str, key: &str) -> impl Iterator<Item = &'c str> {
+    let pairs = config.lines().filter_map(|line| line.split_once('='));
+    pairs.filter(move |(name, _)| name.trim() == key).map(|(_, value)| value.trim())
+}
+
+pub fn is_private(config: &str, what: &str) -> bool {
+    settings(config, "PrivateData").flat_map(|list| list.split(',')).any(|item| item == what)
+}
+
 impl Cluster {
-    pub fn read(config: &str, partitions: &str, nodes: &str) -> Option<Self> {
-        let setting = |key: &str| {
-            let mut pairs = config.lines().filter_map(|line| line.split_once('='));
-            pairs.find(|(name, _)| name.trim() == key).map(|(_, value)| value.trim())
-        };
+    /// `partitions` and `nodes` are `None` where Slurm hides them.
+    pub fn read(
+        config: &str,
+        federation: &str,
+        partitions: Option<&str>,
+        nodes: Option<&str>,
+    ) -> Option<Self> {
         let mut members: HashMap<&str, Vec<Option<Gpus>>> = HashMap::new();
-        for (_, lines) in records(nodes, "NodeName=") {
-            let line = |key| lines.iter().find_map(|line| line.trim().strip_prefix(key));
-            let gpus = Gpus::of_node(line("Gres=").unwrap_or_default());
-            for partition in line("Partitions=").unwrap_or_default().split(',') {
+        let mut inventory = Inventory::new();
+        let mut note = |resource, names: &mut dyn Iterator<Item = &str>| {
+            let names = names.filter(|name| !["", "(null)"].contains(name));
+            inventory.entry(resource).or_default().extend(names.map(String::from));
+        };
+        let mut node_aliases = BTreeSet::from(["ALL".to_owned()]);
+        for (first, lines) in records(nodes.unwrap_or_default(), "NodeName=") {
+            let line = |key| {
+                lines.iter().find_map(|line| line.trim().strip_prefix(key)).unwrap_or_default()
+            };
+            let gres: String = line("Gres=").split(['(', ')']).step_by(2).collect();
+            let gpus = Gpus::of_node(&gres);
+            note(Resource::Node, &mut first.split_whitespace().take(1));
+            note(Resource::Feature, &mut line("AvailableFeatures=").split(','));
+            note(Resource::Gres, &mut gres.split(',').filter_map(|entry| entry.split(':').next()));
+            let types = gpus.iter().flat_map(|gpus| gpus.by_type.keys());
+            note(Resource::GpuType, &mut types.map(String::as_str));
+            node_aliases.extend(field(&lines, "NodeHostName").map(String::from));
+            for partition in line("Partitions=").split(',') {
                 members.entry(partition).or_default().push(gpus.clone());
             }
         }
-        // No job can name a partition with a comma.
-        let partitions = records(partitions, "PartitionName=")
-            .into_iter()
-            .filter(|(name, _)| !name.is_empty() && !name.contains(','))
-            .map(|(name, lines)| {
-                LivePartition::read(name, &lines, members.remove(name).unwrap_or_default())
-            });
+        let hidden = [("partitions", partitions), ("nodes", nodes)];
+        let hidden = hidden.into_iter().filter(|(_, text)| text.is_none()).map(|(what, _)| what);
+
+        let mut live = Vec::new();
+        for (name, lines) in records(partitions.unwrap_or_default(), "PartitionName=") {
+            let sets = field(&lines, "NodeSets").into_iter().flat_map(|sets| sets.split(','));
+            node_aliases.extend(sets.map(String::from));
+            // No job can name a partition with a comma.
+            if !name.is_empty() && !name.contains(',') {
+                let nodes = members.remove(name).unwrap_or_default();
+                live.push(LivePartition::read(name, &lines, nodes));
+            }
+        }
+        // A node that is not shown may have any name, feature or GRES.
+        if live.is_empty() || live.iter().any(|partition| partition.gpus.is_none()) {
+            inventory.clear();
+        }
+        let names = live.iter().map(|partition| partition.name.clone());
+        inventory.extend(partitions.map(|_| (Resource::Partition, names.collect())));
+
         Some(Self {
-            name: setting("ClusterName").filter(|name| !name.is_empty())?.into(),
-            has_database: setting("AccountingStorageType")
-                .is_some_and(|plugin| plugin.ends_with("slurmdbd")),
-            partitions: partitions.collect(),
+            name: settings(config, "ClusterName").next().filter(|name| !name.is_empty())?.into(),
+            has_database: settings(config, "AccountingStorageType")
+                .any(|plugin| plugin.ends_with("slurmdbd")),
+            federation: federation
+                .lines()
+                .find_map(|line| Some(line.strip_prefix("Federation:")?.trim().into())),
+            hidden: hidden.collect(),
+            partitions: live,
+            inventory,
+            node_aliases,
         })
     }
 }
 
+fn field<'l>(lines: &[&'l str], key: &str) -> Option<&'l str> {
+    let mut words = lines.iter().flat_map(|line| line.split_whitespace());
+    words.find_map(|word| word.strip_prefix(key)?.strip_prefix('='))
+}
+
 impl LivePartition {
     fn read(name: &str, lines: &[&str], nodes: Vec<Option<Gpus>>) -> Self {
-        let field = |key: &str| {
-            let mut words = lines.iter().flat_map(|line| line.split_whitespace());
-            words.find_map(|word| word.strip_prefix(key)?.strip_prefix('='))
-        };
+        let field = |key: &str| field(lines, key);
         // An empty partition may be waiting for dynamic nodes of any kind.
         let shows_all = !nodes.is_empty()
             && field("TotalNodes").and_then(|count| count.parse().ok()) <= Some(nodes.len());
@@ -111,11 +167,10 @@ impl Gpus {
         }
     }
 
-    /// From a list such as `gpu:a100:2(S:0),gpu:a100:2(S:1,3),shard:16`. `None` if it cannot be read.
+    /// From a list such as `gpu:a100:2,gpu:a100:2,shard:16`, without its sockets. `None` if it cannot be read.
     fn of_node(list: &str) -> Option<Self> {
-        let outside_brackets: String = list.split(['(', ')']).step_by(2).collect();
         let mut node = Self::default();
-        for entry in outside_brackets.split(',') {
+        for entry in list.split(',') {
             let fields: Vec<&str> =
                 entry.split(':').filter(|field| !["", "no_consume"].contains(field)).collect();
             if fields.first() != Some(&"gpu") {

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use super::cluster::{Cluster, LivePartition};
 use crate::environment::NO_PROFILE;
 use crate::site::PartitionGpus;
+use crate::slurm::release::Release;
 use crate::slurm::values::time;
 use crate::system::slurm_client::Route;
 use crate::text::is_unprintable;
@@ -25,19 +26,26 @@ const OPTIONAL_KEYS: &str = "\
 # enforce = false
 ";
 
+const ABOUT_FEDERATIONS: &str = "# In a federation, only --clusters keeps a job on this cluster.\n";
+
 const ABOUT_PARTITIONS: &str = "\
 # A wrong GPU type, count or time is rejected by this table, and a GPU type
 # picks the first partition that has it. `gpus` is per node.
 ";
 
-pub fn site_file(clusters: &[(Cluster, Route)]) -> String {
+pub fn site_file(clusters: &[(Cluster, Route)], release: Option<Release>) -> String {
     let mut taken: HashSet<String> =
         clusters.iter().map(|(cluster, _)| cluster.name.clone()).collect();
     taken.insert(NO_PROFILE.into());
     let profiles = clusters.iter().map(|(cluster, route)| {
         profile(&key(&profile_name(&cluster.name, &mut taken)), cluster, route)
     });
-    std::iter::once(HEAD.into()).chain(profiles).collect::<Vec<_>>().join("\n")
+    let slurm = release.map(|release| {
+        format!(
+            "[slurm]\n# Requests are read as this release reads them.\nrelease = \"{release}\"\n"
+        )
+    });
+    std::iter::once(HEAD.into()).chain(slurm).chain(profiles).collect::<Vec<_>>().join("\n")
 }
 
 /// The cluster's own name, unless that is reserved or cannot end the name of a link.
@@ -52,11 +60,19 @@ fn profile_name(cluster: &str, taken: &mut HashSet<String>) -> String {
 fn profile(name: &str, cluster: &Cluster, route: &Route) -> String {
     let mut text = format!("[profiles.{name}]\n");
     let own = format!("cluster = {}\n", quoted(&cluster.name));
+    let likely_conf = quoted(&format!("/etc/slurm/{}/slurm.conf", cluster.name));
     text += &match route {
+        Route::Conf(file) if cluster.federation.is_some() => {
+            format!("{own}{ABOUT_FEDERATIONS}slurm-conf = {}\nroute = \"both\"\n", quoted(file))
+        }
+        Route::Named(_) if cluster.federation.is_some() => format!(
+            "{own}{ABOUT_FEDERATIONS}\
+             # Plain sbatch on its own login nodes gets that only with these two keys.\n\
+             # slurm-conf = {likely_conf}\n# route = \"both\"\n"
+        ),
         Route::Named(_) => format!(
             "{own}# With this, job ids stay plain and no command needs the accounting database.\n\
-             # slurm-conf = {}\n",
-            quoted(&format!("/etc/slurm/{}/slurm.conf", cluster.name))
+             # slurm-conf = {likely_conf}\n"
         ),
         Route::Conf(file) => format!(
             "{own}# This reaches the cluster with no accounting database.\nslurm-conf = {}\n",

@@ -2,4 +2,5 @@
 
 pub mod cluster;
 pub mod draft;
+pub mod inventory;
 pub mod survey;

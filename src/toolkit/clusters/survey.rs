@@ -1,15 +1,33 @@
 //! The questions that `init` and `check --live` put to Slurm.
 
+use std::collections::BTreeSet;
 use std::thread;
 
 use super::cluster::{self, Cluster};
+use super::inventory::Resource;
 use crate::failure::{Failure, Status};
 use crate::slurm::command::Command;
+use crate::slurm::release::Release;
 use crate::system::slurm_client::{Client, Route};
 use crate::text::{escaped, shown};
 
 /// Enough that a few silent clusters cost one wait.
 const MOST_AT_ONCE: usize = 16;
+
+/// `PrivateData` shortens some lists without a word, for all but an administrator.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Asker {
+    Root,
+    Other,
+}
+
+/// The release of the commands. It is they that read a request, whatever the controller runs.
+pub fn release(client: Client<'_>, route: &Route) -> Option<Release> {
+    let version = client.ask(Command::Sbatch, route, &["--version"]).ok()?;
+    version
+        .lines()
+        .find_map(|line| line.strip_prefix("slurm")?.split_whitespace().find_map(Release::parse))
+}
 
 /// The clusters that the accounting database knows.
 pub fn database(client: Client<'_>) -> Result<Vec<String>, Failure> {
@@ -54,6 +72,72 @@ pub fn cluster(client: Client<'_>, route: &Route) -> Result<Cluster, Failure> {
             .ask(Command::Scontrol, route, &["--all", "--future", "--local", "show", what])
             .map_err(|reason| failure(&format!("does not answer: {reason}")))
     };
-    Cluster::read(&show("config")?, &show("partition")?, &show("node")?)
+    let config = show("config")?;
+    let unless_hidden = |what, private| match show(what) {
+        Err(_) if cluster::is_private(&config, private) => Ok(None),
+        answer => answer.map(Some),
+    };
+    let partitions = unless_hidden("partition", "partitions")?;
+    // scontrol shows no node without its partitions.
+    let nodes = match partitions {
+        None => (!cluster::is_private(&config, "nodes")).then(String::new),
+        Some(_) => unless_hidden("node", "nodes")?,
+    };
+    let federation = show("federation").unwrap_or_default();
+    Cluster::read(&config, &federation, partitions.as_deref(), nodes.as_deref())
         .ok_or_else(|| failure("gives no ClusterName in `scontrol show config`"))
+}
+
+/// All names of a resource that takes a question of its own. `None` for the others, and if Slurm does not say.
+pub fn names(
+    client: Client<'_>,
+    route: &Route,
+    cluster: &Cluster,
+    resource: Resource,
+    asker: Asker,
+) -> Option<BTreeSet<String>> {
+    let controller = |what| client.ask(Command::Scontrol, route, &["show", what]).ok();
+    let database = |words: &[&str]| {
+        let args = [&["--noheader", "--parsable2", "show"], words].concat();
+        cluster.has_database.then(|| client.ask(Command::Sacctmgr, conf_of(route), &args).ok())?
+    };
+    let shows = |config: Option<String>, what: &[&str]| {
+        let is_open = |config: String| !what.iter().any(|what| cluster::is_private(&config, what));
+        asker == Asker::Root || config.is_some_and(is_open)
+    };
+    let values = |text: String, key: &str| {
+        let value = |line: &str| Some(line.strip_prefix(key)?.split(' ').next()?.to_owned());
+        text.lines().filter_map(value).collect()
+    };
+    // A database always has the QOS normal or another, and the account root.
+    let lines = |text: String| {
+        let names: BTreeSet<String> = text.lines().map(str::to_ascii_lowercase).collect();
+        (!names.is_empty()).then_some(names)
+    };
+    match resource {
+        Resource::License => Some(values(controller("licenses")?, "LicenseName=")),
+        Resource::Reservation if shows(controller("config"), &["reservations"]) => {
+            Some(values(controller("reservations")?, "ReservationName="))
+        }
+        Resource::Qos => lines(database(&["qos", "format=name"])?),
+        Resource::Account if shows(database(&["config"]), &["accounts", "users"]) => {
+            let own = format!("cluster={}", cluster.name);
+            lines(database(&["associations", &own, "format=account"])?)
+        }
+        _ => None,
+    }
+}
+
+/// The hosts of a list such as `n[1-4],m`.
+pub fn hosts(client: Client<'_>, route: &Route, list: &str) -> Option<Vec<String>> {
+    let hosts = client.ask(Command::Scontrol, conf_of(route), &["--", "show", "hostnames", list]);
+    Some(hosts.ok()?.lines().map(String::from).collect())
+}
+
+/// The slurm.conf that a command reads on this route. Under `--clusters` it is the local one.
+pub fn conf_of(route: &Route) -> &Route {
+    match route {
+        Route::Named(_) => &Route::Local,
+        _ => route,
+    }
 }

@@ -11,8 +11,13 @@ fn check(name: &str, sandbox: &Sandbox) {
 }
 
 #[test]
-fn init_and_check_live_read_what_newer_releases_print() {
-    check("newer_releases", &Sandbox::new());
+fn init_and_check_live_read_odd_answers() {
+    check("odd_answers", &Sandbox::new());
+}
+
+#[test]
+fn init_replaces_a_file_whole_or_not_at_all() {
+    check("output", &Sandbox::new());
 }
 
 #[test]

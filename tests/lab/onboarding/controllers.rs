@@ -22,10 +22,14 @@ impl<'f> Tinygpu<'f> {
     pub fn enforcing(frontend: &'f Frontend) -> Self {
         let tinygpu = Self::remembered(frontend);
         fs::write(script(), frontend.stdout("slurmwrap export job-submit tinygpu")).unwrap();
-        fs::write(slurm_conf("tinygpu"), format!("{}JobSubmitPlugins=lua\n", tinygpu.conf))
-            .unwrap();
-        frontend.slurm("tinygpu", "scontrol reconfigure");
+        tinygpu.configure("JobSubmitPlugins=lua");
         tinygpu
+    }
+
+    /// Runs the controller with this line beside its first configuration.
+    pub fn configure(&self, line: &str) {
+        fs::write(slurm_conf("tinygpu"), format!("{}{line}\n", self.conf)).unwrap();
+        self.frontend.reconfigure("tinygpu");
     }
 }
 
@@ -35,12 +39,9 @@ fn script() -> PathBuf {
 
 impl Drop for Tinygpu<'_> {
     fn drop(&mut self) {
-        let restored = fs::write(slurm_conf("tinygpu"), &self.conf);
-        let reloaded = self.frontend.run("/usr/bin/scontrol --clusters=tinygpu reconfigure");
+        fs::write(slurm_conf("tinygpu"), &self.conf).unwrap();
+        self.frontend.reconfigure("tinygpu");
         fs::remove_file(script()).ok();
-        if !std::thread::panicking() {
-            assert!(restored.is_ok() && reloaded.status == 0, "{restored:?} {reloaded:?}");
-        }
     }
 }
 

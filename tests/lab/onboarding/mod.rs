@@ -1,10 +1,14 @@
 //! From nothing to an enforced policy: `init`, `check --live` and `export job-submit`.
 
 mod agreement;
+mod campus;
 mod controllers;
+mod federation;
 mod job_submit;
 mod live_check;
 mod new_site;
-mod newer_controllers;
+mod newer_lua;
 mod odd_clusters;
+mod pages;
+mod private_data;
 mod silent_clusters;

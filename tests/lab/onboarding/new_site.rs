@@ -1,13 +1,14 @@
 use super::controllers::Tinygpu;
-use crate::frontend::Frontend;
-use crate::support::{project_file, transcript};
+use super::pages;
+use crate::frontend::{Frontend, release, slurm_conf};
 
 #[test]
 fn the_manuals_walk_ends_with_bare_sbatch_rejected_too() {
     let frontend = Frontend::alone().of_cluster("tinygpu");
     frontend.site("version = 1\n");
     let _restored = Tinygpu::remembered(&frontend);
-    transcript::check(&project_file("docs/new-site.md"), &frontend, "console lab");
+    let conf = format!("\"{}\"", slurm_conf("tinygpu"));
+    pages::check("docs/new-site.md", &frontend, &[("\"/etc/slurm/slurm.conf\"", &conf)]);
 }
 
 #[test]
@@ -19,11 +20,18 @@ fn init_describes_every_cluster_of_the_database_whatever_the_variables_say() {
     frontend.link_plain_names();
     assert_eq!(frontend.stdout(&format!("{distorted} slurmwrap init")), file);
     assert_eq!(frontend.stdout("slurmwrap init --clusters=all"), file);
-    assert_eq!(frontend.stdout("slurmwrap init --clusters=cudahw2,TinyFat,tinygpu,tinyfat"), file);
+    let known = frontend.stdout("sacctmgr -nP show clusters format=cluster");
+    let list = format!("{},TinyFat", known.replace('\n', ","));
+    assert_eq!(frontend.stdout(&format!("slurmwrap init --clusters={list}")), file);
+    assert!(file.contains(&format!("\nrelease = \"{}\"\n", release())), "{file}");
+    // Only the local cluster's slurm.conf is known.
+    let confs: Vec<&str> = file.lines().filter(|line| line.starts_with("slurm-conf")).collect();
+    assert_eq!(confs, [format!("slurm-conf = \"{}\"", slurm_conf("tinyfat"))]);
 
     frontend.site(&file);
     let report = frontend.stdout(&format!("{distorted} slurmwrap check --live"));
-    assert!(report.ends_with("compared with cudahw2, tinyfat, tinygpu: 0 differences"), "{report}");
+    let summary = format!("compared with {}: 0 differences", known.replace('\n', ", "));
+    assert!(report.ends_with(&summary), "{report}");
     let id = frontend.submit("sbatch.tinygpu --hold --gres=gpu:v100:1 --wrap=true");
     assert_eq!(frontend.job("tinygpu", &id)["Partition"], "v100");
     assert_eq!(frontend.findings("sbatch.tinyfat -G1 -t 2-0 --wrap=true"), "gpu-count time-limit");

@@ -1,6 +1,6 @@
 use super::controllers::Standalone;
-use crate::frontend::{Frontend, wait_until};
-use crate::support::{project_file, transcript};
+use super::pages;
+use crate::frontend::{Frontend, release, wait_until};
 
 const NODES: &str = "\
 plain
@@ -39,6 +39,16 @@ fn a_cluster_with_no_database_and_every_odd_shape_gets_a_file_that_works() {
     let mut cluster = Standalone::start(&mut frontend, "None", NODES, PARTITIONS);
     cluster.run(&["slurmd", "-D", "-N", "typed"]);
     wait_until("the node registers", || frontend.stdout("sinfo -ho %G").contains("(S:0-1)"));
-    let file = project_file("tests/lab/onboarding/odd_clusters.md");
-    transcript::check(&file, &frontend, "console lab");
+    // 22.05 does not show a cloud node that is powered down.
+    let older = [
+        ("gres/gpu", "gres:gpu"),
+        ("\"mig\", \"cloud\"]", "\"mig\"]"),
+        (
+            "cloud = { max-time = \"1:30:00\", gpus = { a100 = 4, l4 = 1 } }",
+            "# Slurm does not show what nodes this has, so its GPUs are not checked.\n\
+             cloud = { max-time = \"1:30:00\" }",
+        ),
+    ];
+    let differences: &[_] = if release() == "22.05" { &older } else { &[] };
+    pages::check("tests/lab/onboarding/odd_clusters.md", &frontend, differences);
 }

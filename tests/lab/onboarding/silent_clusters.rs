@@ -2,7 +2,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use super::controllers::Standalone;
-use crate::frontend::Frontend;
+use crate::frontend::{Frontend, release};
 use crate::support::sandbox::{Outcome, Sandbox};
 
 fn failure(stderr: &str) -> Outcome {
@@ -24,12 +24,13 @@ fn a_cluster_that_the_database_does_not_know_is_named_and_no_file_is_printed() {
 fn a_controller_that_is_down_is_an_error_in_slurms_words() {
     let mut frontend = Frontend::new();
     Standalone::configure(&mut frontend, "down", "node", "MessageTimeout=2\n");
+    let space = if release() < "26.05" { " " } else { "" };
     assert_eq!(
         frontend.run("slurmwrap init"),
-        failure(
-            "slurmwrap: error: the local cluster does not answer: slurm_load_ctl_conf error: \
+        failure(&format!(
+            "slurmwrap: error: the local cluster does not answer: slurm_load_ctl_conf error:{space}\
              Unable to contact slurm controller (connect failure)\n"
-        )
+        ))
     );
 }
 

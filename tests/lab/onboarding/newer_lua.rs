@@ -1,4 +1,5 @@
-//! The export under Lua 5.3, given jobs as newer releases write them. The lab's controller has Lua 5.1.
+//! The export under Lua 5.3, and on values that sbatch would not send. Debian builds every release of Slurm
+//! with Lua 5.1, so this needs a stand-in for the controller.
 
 use crate::support::Sandbox;
 
@@ -43,11 +44,10 @@ fn assert_verdicts(site: &str, cluster: &str, cases: &[(&str, &str)]) {
 }
 
 #[test]
-fn the_spellings_from_23_11_are_read_and_numbers_print_whole() {
+fn numbers_print_whole_and_names_keep_their_bytes() {
     let too_many =
         "refused: [gpu-count] the job needs 6 GPUs on one node, but partition a100 has at most 4";
     let cases = [
-        ("tres_per_node = 'gres/gpu'", RUNS),
         ("tres_per_node = 'gres/scratch:5,gres/gpu:a100:4'", "runs in a100"),
         ("tres_per_job = 'gres/gpu:1g.5gb', time_limit = slurm.INFINITE", "runs in a\"\\\u{1b}1"),
         ("tres_per_task = 'cpu=4'", NO_GPU),
@@ -71,7 +71,7 @@ fn shares_odd_values_and_what_the_table_does_not_say_are_left_to_slurm() {
     let cases = [
         ("tres_per_node = 'gres/shard:9'", RUNS),
         ("tres_per_node = 'gres:mps:100'", RUNS),
-        ("tres_per_node = 'gres/gpu:9k'", RUNS),
+        ("tres_per_node = 'gres/gpu:9p'", RUNS),
         ("tres_per_node = 'gres/gpu:a:b:c,gres/,:,=,,'", RUNS),
         ("tres_per_job = 'gres/gpu:' .. ('9'):rep(400), max_nodes = 0, num_tasks = 0", RUNS),
         ("tres_per_node = 'gres/gpu:h100:1', partition = 'old', time_limit = 1e6", "runs in old"),

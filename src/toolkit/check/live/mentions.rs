@@ -1,0 +1,154 @@
+//! The names of a cluster's resources that a profile's defaults and rules use.
+
+use std::collections::BTreeSet;
+
+use bstr::ByteSlice;
+use wildmatch::WildMatch;
+
+use crate::site::{Fact, Pattern, Policy, Test};
+use crate::slurm::values::gres;
+use crate::toolkit::clusters::inventory::Resource;
+
+const WILDCARDS: [char; 2] = ['*', '?'];
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Mention {
+    /// The rule that tests for the name. `None` if a default has it.
+    pub rule: Option<String>,
+    pub resource: Resource,
+    /// For nodes, this may be a list such as `n[1-4]`.
+    pub name: String,
+}
+
+impl Mention {
+    /// Only a rule's tests have wildcards.
+    pub fn is_pattern(&self) -> bool {
+        self.rule.is_some() && self.name.contains(WILDCARDS)
+    }
+
+    pub fn is_among(&self, names: &BTreeSet<String>) -> bool {
+        if self.is_pattern() {
+            let pattern = WildMatch::new(&self.name);
+            names.iter().any(|name| pattern.matches(name))
+        } else {
+            names.contains(&self.name)
+        }
+    }
+}
+
+pub fn of(policy: &Policy) -> BTreeSet<Mention> {
+    let mut mentions = BTreeSet::new();
+    let mut add = |rule: Option<&String>, names: Vec<(Resource, String)>| {
+        let names = names.into_iter().filter(|(_, name)| !name.is_empty());
+        mentions.extend(names.map(|(resource, name)| Mention {
+            rule: rule.cloned(),
+            resource,
+            name,
+        }));
+    };
+    for preset in policy.rules.iter().flat_map(|rule| &rule.defaults).chain(&policy.defaults) {
+        add(None, names_in(&preset.name, preset.value.as_deref().unwrap_or_default(), false));
+    }
+    for rule in &policy.rules {
+        let tested = rule.when.iter().chain(&rule.unless).filter_map(|(fact, test)| match test {
+            Test::AnyOf(patterns) => Some((fact, patterns)),
+            _ => None,
+        });
+        let allowed = rule.allow.iter().map(|(fact, patterns)| (fact, patterns));
+        for (fact, patterns) in tested.chain(allowed) {
+            for pattern in patterns {
+                let names = match (fact, pattern) {
+                    // Reservations come and go, and a rule may well wait for one.
+                    _ if fact.is_option("reservation") => continue,
+                    (Fact::Option(option, _), Pattern::Text(text)) => names_in(option, text, true),
+                    (Fact::GpuType, Pattern::Text(text)) => vec![(Resource::GpuType, text.clone())],
+                    _ => continue,
+                };
+                add(Some(&rule.id), names);
+            }
+        }
+    }
+    // A bare `*` asks only whether the option is there.
+    mentions.retain(|mention| !(mention.is_pattern() && mention.name.chars().all(|c| c == '*')));
+    mentions
+}
+
+/// The names in an option's value, or in a pattern for one.
+fn names_in(option: &str, value: &str, is_pattern: bool) -> Vec<(Resource, String)> {
+    let items = value.split(',');
+    let each = |resource, list: &str| list.split(',').map(|name| (resource, name.into())).collect();
+    match option {
+        "partition" => each(Resource::Partition, value),
+        "reservation" => each(Resource::Reservation, value),
+        "qos" => each(Resource::Qos, &value.to_ascii_lowercase()),
+        "account" => each(Resource::Account, &value.to_ascii_lowercase()),
+        "constraint" | "prefer" | "batch" => features(value, is_pattern),
+        "licenses" => value.split([',', ';', '|']).map(license).collect(),
+        "gres" => items.flat_map(gres_entry).collect(),
+        "gpus" | "gpus-per-node" | "gpus-per-socket" | "gpus-per-task" => {
+            items.filter_map(gpu_type).collect()
+        }
+        "tres-per-task" => items
+            .flat_map(|entry| match entry.split_once([':', '/']) {
+                Some(("gres", rest)) => gres_entry(rest),
+                Some(("license", rest)) => vec![license(rest)],
+                _ => Vec::new(),
+            })
+            .collect(),
+        // A value with a slash names a file.
+        "nodelist" | "exclude" if value.contains(['/', '{']) => Vec::new(),
+        "nodelist" | "exclude" if !value.contains(WILDCARDS) => {
+            vec![(Resource::Node, value.into())]
+        }
+        "nodelist" | "exclude" if !value.contains(['[', ']']) => {
+            items.map(|node| (Resource::Node, up_to_star(node).into())).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// A `*` may also stand for separators and further fields, so only what comes before it is surely of this name.
+fn up_to_star(text: &str) -> &str {
+    text.split_inclusive('*').next().unwrap_or(text)
+}
+
+/// From an expression such as `[intel*2&(a|b)]`, where a number after `*` counts nodes.
+fn features(expression: &str, is_pattern: bool) -> Vec<(Resource, String)> {
+    let mut features = Vec::new();
+    for term in expression.split(['&', '|', ',', '!', '[', ']', '(', ')', ' ']) {
+        if is_pattern && term.contains('*') {
+            let is_count = |part: &&str| part.chars().all(|c| c.is_ascii_digit() || c == '?');
+            let parts = term.split('*').filter(|part| !is_count(part));
+            features.extend(parts.map(|part| format!("*{part}*")));
+        } else {
+            features.extend(term.split('*').next().map(String::from));
+        }
+    }
+    features.into_iter().map(|name| (Resource::Feature, name)).collect()
+}
+
+fn license(entry: &str) -> (Resource, String) {
+    (Resource::License, up_to_star(entry.split([':', '=', '(']).next().unwrap_or(entry)).into())
+}
+
+/// From `name[:type][:count]`.
+fn gres_entry(entry: &str) -> Vec<(Resource, String)> {
+    let entry = gres::without_prefix(entry.as_bytes()).to_str_lossy();
+    let (name, rest) = entry.split_once([':', '=']).unwrap_or((&entry, ""));
+    if name.eq_ignore_ascii_case("none") {
+        return Vec::new();
+    }
+    let kind = gpu_type(rest).filter(|_| name == "gpu");
+    std::iter::once((Resource::Gres, up_to_star(name).into())).chain(kind).collect()
+}
+
+/// From `[type:]count`. A field that could be the count is not taken for a type.
+fn gpu_type(entry: &str) -> Option<(Resource, String)> {
+    let field = up_to_star(entry.split([':', '=']).next()?);
+    let is_type = if field.contains(WILDCARDS) {
+        gres::gpus_in_option(field.replace('?', "1").trim_end_matches('*').as_bytes()).has_type()
+    } else {
+        field.len() < entry.len() || gres::gpus_in_option(field.as_bytes()).has_type()
+    };
+    is_type.then(|| (Resource::GpuType, field.into()))
+}
