@@ -33,6 +33,14 @@ impl Environment {
         self.0.keys().map(Vec::as_slice)
     }
 
+    pub fn without(&self, names: &[impl AsRef<[u8]>]) -> Self {
+        let mut rest = self.clone();
+        for name in names {
+            rest.0.remove(name.as_ref());
+        }
+        rest
+    }
+
     pub fn is_inside_job(&self) -> bool {
         self.non_empty(variables::JOB_ID).is_some()
     }

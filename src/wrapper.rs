@@ -1,15 +1,18 @@
 //! Runs a wrapped command: name, site file, plan; then a report or the exec.
 
+use std::path::Path;
+
 use bstr::BString;
 
 use crate::environment;
-use crate::failure::{Failure, Status};
+use crate::failure::{Failure, Problem, Status};
+use crate::findings::Severity;
 use crate::name::WrappedName;
 use crate::policy::{self, Call, Detail, Plan, Role};
 use crate::report::diagnostics::Printer;
 use crate::report::{dry_run, json, shell};
 use crate::site::{Site, SiteFile};
-use crate::system::{Process, console, exec, real_command, site_file};
+use crate::system::{self, Process, console, exec, real_command, site_file};
 use crate::text::shown;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -55,22 +58,33 @@ pub fn run(
         None => Detail::Verdict,
     };
     let mut plan = policy::plan(&call, site.as_ref(), detail)?;
+    if plan.profile.is_none() && call.seeks_a_profile() && console::err_is_terminal() {
+        let notice = unrouted_notice(file.as_ref().ok(), site.as_ref());
+        notice.iter().for_each(|notice| console::err(&printer.problem(Severity::Warning, notice)));
+    }
     let site = site.as_ref().ok();
     let status = if plan.is_rejected() { Status::Rejected.code(env) } else { 0 };
 
-    let program = match real_command::find(
-        call.name.command,
-        site.and_then(|site| site.bin_dir.as_deref()),
-        env,
-    ) {
-        Ok(real) if real.is_script => {
+    let (command, bin_dir) = (call.name.command, site.and_then(|site| site.bin_dir.as_deref()));
+    let program = match (real_command::find(command, bin_dir, env), dry_run, bin_dir) {
+        (Ok(real), ..) if real.is_script => {
             plan.guard_against_loop(&call, &real.path).map(|()| real.path)?
         }
-        Ok(real) => real.path,
-        Err(_) if dry_run.is_some() || plan.is_rejected() => call.name.command.name().into(),
-        Err(failure) => return Err(failure),
+        (Ok(real), ..) => real.path,
+        (Err(failure), Some(mode), Some(folder)) => {
+            // JSON on stderr must be all that is there.
+            if !(mode.as_json && mode.stderr_only) {
+                for problem in &failure.problems {
+                    console::err(&printer.problem(Severity::Warning, problem));
+                }
+            }
+            system::bytes(Path::new(folder).join(command.name()))
+        }
+        (Err(_), ..) if dry_run.is_some() || plan.is_rejected() => command.name().into(),
+        (Err(failure), ..) => return Err(failure),
     };
-    let argv = [vec![program], call.line.preceded_by(&plan.added_words())].concat();
+    let mut argv = [vec![program], call.line.preceded_by(&plan.added_words())].concat();
+    argv.extend(plan.last_word.clone());
 
     if let Some(dry_run) = dry_run {
         return report(dry_run, &call, &plan, &argv, site, printer).map(|()| status);
@@ -79,6 +93,25 @@ pub fn run(
         console::err(&printer.plan(&plan));
     }
     if plan.is_rejected() { Ok(status) } else { Err(exec::exec(&argv, &plan.env)) }
+}
+
+/// What to say when the state of the site file may be why a plain name found no profile.
+fn unrouted_notice(file: Option<&SiteFile>, site: Result<&Site<'_>, &Failure>) -> Option<Problem> {
+    let name = file.filter(|file| file.path.is_some()).map(SiteFile::name);
+    let of_file = |what: &str, help: &str| {
+        let message = format!("{} {what}", name.as_ref()?);
+        Some(Problem { message, excerpt: None, help: Some(help.into()) })
+    };
+    let mut notice = match site {
+        Err(failure) if name.is_none() => failure.problems.first().cloned(),
+        Ok(site) if site.profile_names().next().is_none() => {
+            of_file("has no profiles", "`slurmwrap init --output FILE` writes some")
+        }
+        Ok(site) if site.profiles().is_ok() => None,
+        _ => of_file("has a mistake", "`slurmwrap check` shows it"),
+    }?;
+    notice.message += ", so this command gets no route and no policy";
+    Some(notice)
 }
 
 fn dry_run_asked(call: &Call<'_>) -> Result<Option<DryRun>, Failure> {

@@ -7,9 +7,11 @@ mod fill;
 mod fixes;
 mod gpu_fixes;
 mod job;
+mod job_environment;
 mod limits;
 mod loop_guard;
 mod plan;
+mod query_scope;
 mod role;
 mod route;
 mod rule_checks;
@@ -25,11 +27,10 @@ use crate::environment::{self, Environment, NO_PROFILE};
 use crate::failure::Failure;
 use crate::machine::Machine;
 use crate::name::WrappedName;
-use crate::request::{CommandLine, Request, Setting};
+use crate::request::{CommandLine, Request};
 use crate::site::{Profile, Site};
 use crate::slurm::command::Command;
 use crate::slurm::options::{Installation, Table};
-use crate::slurm::variables;
 
 /// One use of a wrapped command.
 pub struct Call<'a> {
@@ -60,6 +61,20 @@ impl<'a> Call<'a> {
         let table = Table::of(name.command, slurm);
         let line = CommandLine::read(name.command, args, env, table, machine);
         Self { name, line, table, env, machine }
+    }
+
+    fn in_environment(&self, env: &'a Environment) -> Self {
+        let Self { table, machine, .. } = *self;
+        let line =
+            CommandLine::read(self.name.command, self.line.args.clone(), env, table, machine);
+        Self { name: self.name.clone(), line, table, env, machine }
+    }
+
+    /// Whether it is a plain name that the site file could give a route.
+    pub fn seeks_a_profile(&self) -> bool {
+        self.is_plain()
+            && !self.is_switched_off()
+            && !matches!(Role::of(self), Role::Printing | Role::Step)
     }
 
     fn is_plain(&self) -> bool {
@@ -104,7 +119,7 @@ pub fn plan(
         Role::Printing => return Ok(plan),
         Role::Step => {
             if let Some(profile) = choice::for_step(call, site)? {
-                route::step(call, &profile, &mut plan);
+                route::step(call, &profile, &mut plan)?;
                 plan.profile = Some(profile.name);
             }
             return Ok(plan);
@@ -117,8 +132,9 @@ pub fn plan(
     if so_far.is_none() && detail < Detail::Everything && !may_follow_a_cluster() {
         return Ok(plan);
     }
-    let slurm_conf = so_far.as_ref().and_then(|profile| profile.slurm_conf.as_deref());
-    let request = Request::read(&call.line, call.env, call.table, call.machine, slurm_conf)?;
+    let slurm_conf = so_far.as_ref().and_then(|profile| profile.slurm_conf.clone());
+    let request =
+        Request::read(&call.line, call.env, call.table, call.machine, slurm_conf.as_deref())?;
     let had_profile = so_far.is_some();
     let profile = choice::by_users_cluster(call, site, &request, so_far)?;
     if let Some(profile) = &profile {
@@ -126,38 +142,49 @@ pub fn plan(
     }
 
     if plan.role == Role::NewJob {
+        let mut leftovers = Vec::new();
         if had_profile || profile.is_some() {
-            prepare_environment(call, profile.as_ref(), &mut plan);
+            job_environment::correct_profile(call, profile.as_ref(), &mut plan);
+            leftovers = job_environment::leftovers(call, &request);
+            leftovers.iter().for_each(|name| plan.unset_variable(call.env, name));
         }
-        match &profile {
-            Some(profile) => apply_policy(call, site, profile, &request, detail, &mut plan)?,
-            None if detail == Detail::Everything => {
-                plan.findings.extend(warnings::of(call, &request, &[]))
-            }
-            None => {}
+        // srun alone would have read them as options, so its request is now another one.
+        if call.name.command == Command::Srun && !leftovers.is_empty() {
+            let env = call.env.without(&leftovers);
+            let call = call.in_environment(&env);
+            let request = Request::read(
+                &call.line,
+                call.env,
+                call.table,
+                call.machine,
+                slurm_conf.as_deref(),
+            )?;
+            judge(&call, site, profile.as_ref(), request, detail, &mut plan)?;
+        } else {
+            judge(call, site, profile.as_ref(), request, detail, &mut plan)?;
         }
-        plan.show(request);
     }
     plan.profile = profile.map(|profile| profile.name);
     Ok(plan)
 }
 
-fn prepare_environment(call: &Call<'_>, profile: Option<&Profile>, plan: &mut Plan) {
-    // The variable reaches the job under any --export, where plain names must follow the job.
-    if call.env.non_empty(environment::PROFILE).is_some() {
-        plan.set_variable(
-            call.env,
-            environment::PROFILE,
-            profile.map_or(NO_PROFILE, |profile| &profile.name),
-        );
+fn judge(
+    call: &Call<'_>,
+    site: &Site<'_>,
+    profile: Option<&Profile>,
+    request: Request,
+    detail: Detail,
+    plan: &mut Plan,
+) -> Result<(), Failure> {
+    match profile {
+        Some(profile) => apply_policy(call, site, profile, &request, detail, plan)?,
+        None if detail == Detail::Everything => {
+            plan.findings.extend(warnings::of(call, &request, &[]))
+        }
+        None => {}
     }
-    if call.name.command == Command::Sbatch && call.env.is_inside_job() {
-        // They too reach the new job, whose srun would die of them.
-        call.env
-            .names()
-            .filter(|name| variables::sizes_a_job(name))
-            .for_each(|name| plan.unset_variable(call.env, name));
-    }
+    plan.show(request);
+    Ok(())
 }
 
 fn apply_policy(
@@ -170,20 +197,10 @@ fn apply_policy(
 ) -> Result<(), Failure> {
     let policy = site.shared_policy(profile)?;
     let context = job::Context { call, request, profile, policy: &policy };
-    let defaults = if request.is_whole { fill::defaults(context)? } else { Vec::new() };
+    let mut defaults = if request.is_whole { fill::defaults(context)? } else { Vec::new() };
+    defaults.retain(|default| !job_environment::passes_token_on(call, default));
     checks::run(context, &defaults, detail, &mut plan.findings)?;
-
-    // Otherwise every srun in the job would take NONE for its own --export, and lose PATH.
-    let exports = request.components.iter().filter_map(|component| component.get("export"));
-    let exports_nothing = |setting: &Setting| {
-        setting.name == "export" && setting.text().eq_ignore_ascii_case(b"NONE")
-    };
-    if call.name.command == Command::Sbatch
-        && call.env.get(variables::EXPORT_ENV).is_none()
-        && exports.chain(&defaults).any(exports_nothing)
-    {
-        plan.set_variable(call.env, variables::EXPORT_ENV, "ALL");
-    }
+    job_environment::let_steps_inherit(call, request, &defaults, plan);
     plan.added.extend(defaults);
     plan.help = policy.help.clone();
     Ok(())

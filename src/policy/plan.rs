@@ -13,6 +13,8 @@ pub struct Plan {
     pub profile: Option<String>,
     /// These start every stretch of the command line.
     pub added: Vec<Setting>,
+    /// This ends the command line. Only sreport needs one.
+    pub last_word: Option<BString>,
     /// Only real changes.
     pub env: Changes,
     pub findings: Vec<Finding>,
@@ -25,8 +27,17 @@ pub struct Plan {
 
 impl Plan {
     pub(super) fn new(call: &Call<'_>) -> Self {
-        let (profile, added, env, findings, help, components, script_name) = Default::default();
-        Self { role: Role::of(call), profile, added, env, findings, help, components, script_name }
+        Self {
+            role: Role::of(call),
+            profile: None,
+            added: Vec::new(),
+            last_word: None,
+            env: Changes::new(),
+            findings: Vec::new(),
+            help: None,
+            components: Vec::new(),
+            script_name: None,
+        }
     }
 
     pub fn is_rejected(&self) -> bool {

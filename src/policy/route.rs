@@ -2,19 +2,19 @@
 
 use bstr::ByteSlice;
 
-use super::{Call, Plan, Role, fixes};
+use super::{Call, Plan, Role, fixes, query_scope};
 use crate::failure::{Failure, Status};
 use crate::findings::{Finding, Fix, Id, Source};
-use crate::request::{CommandLine, Component, Origin, Request, Setting};
+use crate::request::{Component, Origin, Request, Setting};
 use crate::site::{Profile, Site};
 use crate::slurm::command::Command;
 use crate::slurm::variables;
 use crate::text::shown;
 
 /// Job ids are per cluster, so a step sent elsewhere fails, or starts in an unrelated job.
-pub fn step(call: &Call<'_>, profile: &Profile, plan: &mut Plan) {
+pub fn step(call: &Call<'_>, profile: &Profile, plan: &mut Plan) -> Result<(), Failure> {
     let Some(cluster) = &profile.cluster else {
-        return;
+        return Ok(());
     };
     let request = Request::of(&call.line, call.env, call.table, None);
     match call.env.non_empty(variables::CLUSTER_NAME) {
@@ -41,10 +41,11 @@ pub fn step(call: &Call<'_>, profile: &Profile, plan: &mut Plan) {
         Some(_) if request.clusters().is_none_or(|chosen| profile.is_of_cluster(chosen.text())) => {
         }
         _ => {
-            insist(call, profile, &request, plan);
+            force_cluster(call, profile, &request, plan)?;
             forget_working_cluster(call, profile, plan);
         }
     }
+    Ok(())
 }
 
 /// Routes a query, an attachment or a new job.
@@ -62,12 +63,13 @@ pub fn command(
         }
     } else if !profile.serves(call.name.command) {
         return unroutable(call, profile);
-    } else if is_query && query_names_clusters(&call.line) {
+    } else if is_query && query_scope::names_clusters(call) {
         return Ok(());
     } else if !call.is_plain() {
-        insist(call, profile, request, plan);
-    } else if request.clusters().is_none() && !call.is_local(profile) {
-        send(call, profile, false, plan);
+        force_cluster(call, profile, request, plan)?;
+    } else if profile.routes_both_ways || request.clusters().is_none() && !call.is_local(profile) {
+        // slurm.conf need not show that the local cluster is in a federation, so "both" is taken to say so.
+        send(call, profile, request, false, plan)?;
     } else if plan.role == Role::NewJob {
         // One that the user's own `--clusters` overrode would still reach the job, and send its srun elsewhere.
         let names_another =
@@ -80,6 +82,10 @@ pub fn command(
 
     if !is_query && profile.cluster.is_some() {
         forget_working_cluster(call, profile, plan);
+    }
+    if plan.role == Role::Attach {
+        // It is the enclosing job's. The controller knows that of the job that is named.
+        plan.unset_variable(call.env, variables::STEP_MANAGER);
     }
     let waits_for_steps = |component: &Component| {
         ["overlap", "exclusive"].iter().all(|name| component.get(name).is_none())
@@ -98,12 +104,14 @@ pub fn command(
 }
 
 /// A suffix beats the environment and the script, and cannot be squared with another cluster on the command line.
-fn insist(call: &Call<'_>, profile: &Profile, request: &Request, plan: &mut Plan) {
+fn force_cluster(
+    call: &Call<'_>,
+    profile: &Profile,
+    request: &Request,
+    plan: &mut Plan,
+) -> Result<(), Failure> {
     let cluster = shown(profile.cluster.as_deref().unwrap_or_default());
-    let mut others: Vec<&Setting> =
-        request.components.iter().filter_map(|component| component.get("clusters")).collect();
-    others.retain(|setting| !profile.is_of_cluster(setting.text()));
-    others.dedup();
+    let others = other_clusters(profile, request);
     for other in &others {
         let named = shown(other.text());
         let finding = match &other.origin {
@@ -119,24 +127,84 @@ fn insist(call: &Call<'_>, profile: &Profile, request: &Request, plan: &mut Plan
         };
         plan.findings.push(finding.at(request.source(other)).fix(fixes::removal(other)));
     }
-    // `#SBATCH -M` beats SLURM_CONF. A query has only variables to overcome, and those are unset.
-    send(call, profile, !others.is_empty() && plan.role != Role::Query, plan);
+    let is_overruled = plan.role != Role::Query
+        && !profile.adds_cluster_option()
+        && overrules_slurm_conf(call, profile, request)?;
+    send(call, profile, request, is_overruled, plan)
 }
 
-fn send(call: &Call<'_>, profile: &Profile, needs_option: bool, plan: &mut Plan) {
+fn other_clusters<'r>(profile: &Profile, request: &'r Request) -> Vec<&'r Setting> {
+    let mut others: Vec<&Setting> = chosen_clusters(request).collect();
+    others.retain(|setting| !profile.is_of_cluster(setting.text()));
+    others.dedup();
+    others
+}
+
+fn chosen_clusters(request: &Request) -> impl Iterator<Item = &Setting> {
+    request.components.iter().filter_map(|component| component.get("clusters"))
+}
+
+/// Whether the request names another cluster once the variables are unset, which may bare a weaker layer's choice.
+fn overrules_slurm_conf(
+    call: &Call<'_>,
+    profile: &Profile,
+    request: &Request,
+) -> Result<bool, Failure> {
+    if !chosen_clusters(request).any(|chosen| matches!(chosen.origin, Origin::Environment(_))) {
+        return Ok(!other_clusters(profile, request).is_empty());
+    }
+    let env = call.env.without(&variables::CLUSTER_CHOICE);
+    let bared =
+        Request::read(&call.line, &env, call.table, call.machine, profile.slurm_conf.as_deref())?;
+    Ok(!bared.is_whole || !other_clusters(profile, &bared).is_empty())
+}
+
+fn send(
+    call: &Call<'_>,
+    profile: &Profile,
+    request: &Request,
+    is_conf_overruled: bool,
+    plan: &mut Plan,
+) -> Result<(), Failure> {
+    let command = call.name.command;
     if let Some(conf) = &profile.slurm_conf {
         plan.set_variable(call.env, variables::CONF, conf);
     }
-    if let Some(option) =
-        call.name.command.cluster_option().filter(|_| needs_option || profile.slurm_conf.is_none())
-    {
-        plan.added.push(Setting::added(
-            option,
-            profile.cluster.as_deref().map(Into::into),
-            "the profile's cluster",
-        ));
-    }
     variables::CLUSTER_CHOICE.iter().for_each(|name| plan.unset_variable(call.env, name));
+    plan.unset_variable(call.env, variables::STEP_MANAGER);
+    let adds_option = (is_conf_overruled || profile.adds_cluster_option())
+        && !(plan.role == Role::Query && query_scope::covers_federation(call, profile, request));
+    if command == Command::Sreport {
+        plan.unset_variable(call.env, variables::REPORT_CLUSTER);
+        if call.line.has("local") {
+            return send_local_report(call, profile, plan);
+        } else if adds_option {
+            plan.unset_variable(call.env, variables::REPORT_LOCAL);
+        }
+    }
+    if let Some(option) = command.cluster_option().filter(|_| adds_option) {
+        let cluster = profile.cluster.as_deref().map(Into::into);
+        plan.added.push(Setting::added(option, cluster, "the profile's cluster"));
+    }
+    Ok(())
+}
+
+/// sreport refuses `--cluster` beside `--local`, but takes a cluster among a report's conditions.
+fn send_local_report(call: &Call<'_>, profile: &Profile, plan: &mut Plan) -> Result<(), Failure> {
+    let cluster = profile.cluster.as_deref().unwrap_or_default();
+    match call.line.plain_words().count() {
+        // A report has a kind and a name. One word is `help` or the like.
+        2.. if profile.adds_cluster_option() => {
+            plan.last_word = Some(format!("Clusters={cluster}").into())
+        }
+        0 if profile.slurm_conf.is_none() && !call.is_local(profile) => {
+            let message = format!("with --local, sreport's prompt cannot reach {}", shown(cluster));
+            return Err(Failure::new(Status::SiteFile, message)
+                .with_help("leave --local out, or name the report on the command line"));
+        }
+        _ => {}
+    }
+    Ok(())
 }
 
 /// A new job must not inherit it at all. For a job that exists, it does harm only if it names another cluster.
@@ -145,23 +213,6 @@ fn forget_working_cluster(call: &Call<'_>, profile: &Profile, plan: &mut Plan) {
         call.env.get(variables::WORKING_CLUSTER).and_then(|value| value.split_str(":").next());
     if plan.role == Role::NewJob || !named.is_some_and(|name| profile.is_of_cluster(name)) {
         plan.unset_variable(call.env, variables::WORKING_CLUSTER);
-    }
-}
-
-/// A route beside the user's choice would add to it in sacct, and be refused by sreport.
-fn query_names_clusters(line: &CommandLine) -> bool {
-    let starts = |word: &[u8], prefix: &str| {
-        word.get(..prefix.len()).is_some_and(|head| head.eq_ignore_ascii_case(prefix.as_bytes()))
-    };
-    match line.command {
-        Command::Sacct => line.has("clusters") || line.has("allclusters"),
-        Command::Sreport => {
-            let as_word =
-                |word: &[u8]| starts(word, "clu") && word.contains(&b'=') || starts(word, "all_c");
-            ["cluster", "all_clusters", "local"].iter().any(|name| line.has(name))
-                || line.plain_words().any(|word| as_word(word))
-        }
-        _ => line.has("clusters"),
     }
 }
 

@@ -15,6 +15,7 @@ pub fn route_keys(layer: &Node<'_>, profile: &Profile, reader: &mut Reader) {
     let lacking: &[&str] = match profile {
         Profile { cluster: None, .. } => &["cluster", "clusters", "slurm-conf"],
         Profile { slurm_conf: None, .. } => &["slurm-conf"],
+        Profile { routes_both_ways: false, .. } => &["route"],
         _ => return,
     };
     let sub_tables = ["defaults", "partitions", "rules"]
@@ -30,9 +31,11 @@ pub fn route_keys(layer: &Node<'_>, profile: &Profile, reader: &mut Reader) {
     for (key, value) in
         sub_tables.chain(partitions).filter_map(|node| node.get_ref().as_table()).flatten()
     {
-        if value.get_ref().is_str() && lacking.contains(&key.get_ref().as_ref()) {
-            let message =
-                format!("here {} is part of another table, and routes nothing", key.get_ref());
+        let name: &str = key.get_ref();
+        // A plugin's option may be called route too.
+        let could_route = |text: &str| name != "route" || text == "both";
+        if lacking.contains(&name) && value.get_ref().as_str().is_some_and(could_route) {
+            let message = format!("here {name} is part of another table, and routes nothing");
             reader.mistake(
                 key.span(),
                 message,

@@ -48,6 +48,11 @@ impl Profile {
         self.cluster.as_ref().is_some_and(|cluster| cluster.as_bytes().eq_ignore_ascii_case(name))
     }
 
+    /// Whether the route has `--clusters` even if the user names no cluster.
+    pub fn adds_cluster_option(&self) -> bool {
+        self.slurm_conf.is_none() || self.routes_both_ways
+    }
+
     /// Whether the command can reach the profile's cluster.
     pub fn serves(&self, command: Command) -> bool {
         command.cluster_option().is_some() || self.cluster.is_none() || self.slurm_conf.is_some()
@@ -160,6 +165,13 @@ impl<'f> Site<'f> {
                 key.span(),
                 "slurm-conf needs the cluster's name beside it",
                 "add cluster = \"NAME\", as ClusterName has it in that file",
+            );
+        }
+        if profile.routes_both_ways && profile.slurm_conf.is_none() && reader.mistakes.is_empty() {
+            reader.mistake(
+                key.span(),
+                "route = \"both\" needs cluster and slurm-conf beside it",
+                "add slurm-conf, or remove route: cluster alone adds --clusters",
             );
         }
         Some(profile)

@@ -52,6 +52,7 @@ pub fn run(args: &Args, context: &Context<'_>) -> anyhow::Result<u8> {
     ]);
     // A plain name would take them for the user's choice of cluster.
     changes.extend(variables::CLUSTER_CHOICE.map(|name| (name.into(), None)));
+    changes.insert(variables::REPORT_CLUSTER.into(), None);
     // The tool and its jobs may change folder.
     if let Some(file) = process.env.non_empty(environment::CONFIG) {
         let file = plain_links::full_path(system::path(file), process)?;

@@ -107,3 +107,30 @@ fn a_cluster_line_that_slipped_into_another_table_stops_queries() {
         assert_eq!(sandbox.run("slurmwrap scancel.p 7").status, 78, "{table}");
     }
 }
+
+#[test]
+fn a_plain_command_that_runs_unrouted_says_why_on_a_terminal_only() {
+    let sandbox = Sandbox::with_site(SOUND);
+    sandbox.link_plain_names();
+    let on_a_terminal = |line: &str| {
+        sandbox.stdout(&format!("NO_COLOR=1 script -qec '{line}' /dev/null </dev/null"))
+    };
+    assert_eq!(on_a_terminal("scancel 7"), "7");
+    for (text, line, cause) in [
+        (&b""[..], "scancel 7", "has no profiles"),
+        (b"version = 1", "srun 7", "has no profiles"),
+        (b"[profiles", "scancel 7", "has a mistake"),
+        (b"profiles.p.hosts = 1", "srun 7", "has a mistake"),
+        (b"\xFF\xFE[", "scancel 7", "not UTF-8"),
+    ] {
+        sandbox.write(SITE_FILE, text);
+        let printed = on_a_terminal(line);
+        let parts = ["warning: ", SITE_FILE, cause, "gets no route"];
+        assert!(parts.iter().all(|part| printed.contains(part)), "{printed}");
+        assert!(printed.ends_with("\n7"), "{printed}");
+        assert_eq!(sandbox.run(line).stderr, "");
+        for quiet in ["SLURMWRAP_PROFILE=none scancel 7", "SLURM_JOB_ID=1 srun 7"] {
+            assert_eq!(on_a_terminal(quiet), "7", "{quiet}");
+        }
+    }
+}

@@ -97,7 +97,7 @@ fn steps_get_the_scripts_environment_whoever_asked_for_none() {
         sandbox.plan("SLURM_EXPORT_ENV=PATH sbatch.p --export=NONE --wrap=x")["env"],
         json!({})
     );
-    assert_eq!(sandbox.plan("sbatch.p --export=A --wrap=x")["env"], json!({}));
+    assert_eq!(sandbox.plan("sbatch.p --export=A,ALL --wrap=x")["env"], json!({}));
 }
 
 #[test]

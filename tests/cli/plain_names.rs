@@ -109,6 +109,13 @@ fn the_local_cluster_needs_no_route_but_a_doubtful_one_gets_it() {
 }
 
 #[test]
+fn route_both_holds_on_the_local_cluster_too() {
+    let sandbox = sandbox("profiles.b = { cluster = 'login', slurm-conf = '/l', route = 'both' }");
+    assert_eq!(sandbox.added("SLURMWRAP_PROFILE=b srun x"), "--clusters=login");
+    assert_eq!(sandbox.added("SLURMWRAP_PROFILE=b srun -M unlisted x"), "");
+}
+
+#[test]
 fn a_command_that_cannot_be_routed_is_kept_from_the_local_clusters_job_of_that_id() {
     let sandbox = sandbox("");
     assert_eq!(sandbox.run("SLURMWRAP_PROFILE=gpu sattach 7.0").status, 78);

@@ -7,6 +7,7 @@ use crate::support::Sandbox;
 const SITE: &str = r#"
 profiles.flag = { cluster = "Gpu" }
 profiles.conf = { cluster = "gpu", slurm-conf = "/etc/gpu.conf" }
+profiles.both = { extends = "conf", route = "both" }
 profiles.part = { defaults = { partition = "p" } }
 "#;
 
@@ -67,7 +68,7 @@ fn a_suffix_beats_the_script_with_the_option_even_under_slurm_conf() {
     for line in [
         "sbatch.conf other.sh",
         "sbatch.conf later.sh",
-        "SBATCH_CLUSTERS=other sbatch.conf same.sh",
+        "SBATCH_CLUSTERS=other sbatch.conf other.sh",
     ] {
         assert_eq!(
             [sandbox.added(line), sandbox.findings(line)],
@@ -76,6 +77,11 @@ fn a_suffix_beats_the_script_with_the_option_even_under_slurm_conf() {
         );
     }
     assert_eq!(sandbox.added("sbatch.conf same.sh") + &sandbox.findings("sbatch.conf same.sh"), "");
+    assert_eq!(sandbox.added("SLURM_CLUSTERS=gpu sbatch.conf other.sh"), "--clusters=gpu");
+    for line in ["sbatch.conf same.sh", "sbatch.conf --wrap=x", "srun.conf x"] {
+        let line = format!("SLURM_CLUSTERS=other {line}");
+        assert_eq!([sandbox.added(&line), sandbox.findings(&line)], ["", "cluster-overridden"]);
+    }
 }
 
 #[test]
@@ -110,7 +116,6 @@ fn a_query_that_chooses_clusters_gets_no_route() {
         "squeue.flag --clus a",
         "sacct.flag -XL",
         "sreport.flag -a",
-        "sreport.flag --local",
         "sreport.flag user top Clusters=a",
     ];
     for line in lines {
@@ -187,4 +192,84 @@ fn a_script_that_cannot_be_read_gets_the_route_alone() {
             format!("--clusters=tinygpu {script}")
         );
     }
+}
+
+#[test]
+fn both_sets_the_variable_and_adds_the_option_where_a_command_has_it() {
+    let sandbox = Sandbox::with_site(SITE);
+    for (line, added) in [
+        ("sbatch.both --wrap=x", json!(["--clusters=gpu"])),
+        ("scancel.both 7", json!(["--clusters=gpu"])),
+        ("sstat.both 7", json!([])),
+    ] {
+        let plan = sandbox.plan(line);
+        let expected = (&added, &json!({ "SLURM_CONF": "/etc/gpu.conf" }));
+        assert_eq!((&plan["added"], &plan["env"]), expected, "{line}");
+    }
+}
+
+#[test]
+fn both_needs_both_and_must_not_slip_into_another_table() {
+    let conf = "cluster = 'a'\nslurm-conf = '/a.conf'";
+    for (keys, message) in [
+        ("route = 'both'".into(), "needs cluster and slurm-conf"),
+        ("route = 'both'\ncluster = 'a'".into(), "needs cluster and slurm-conf"),
+        (format!("{conf}\n[profiles.p.defaults]\nroute = 'both'"), "routes nothing"),
+    ] {
+        let sandbox = Sandbox::with_site(&format!("[profiles.p]\n{keys}"));
+        let outcome = sandbox.run("slurmwrap scancel.p 7");
+        assert!(outcome.status == 78 && outcome.stderr.contains(message), "{keys}: {outcome:?}");
+    }
+}
+
+#[test]
+fn a_query_for_the_federation_is_not_narrowed_again() {
+    let sandbox = Sandbox::with_site(SITE);
+    for line in [
+        "squeue.both --sib",
+        "sprio.both --federation",
+        "SACCT_FEDERATION=1 sacct.both",
+        "SREPORT_FEDERATION=1 sreport.both user top",
+        "scontrol.both --sibling show job",
+    ] {
+        let plan = sandbox.plan(line);
+        let expected = (&json!([]), &json!({ "SLURM_CONF": "/etc/gpu.conf" }));
+        assert_eq!((&plan["added"], &plan["env"]), expected, "{line}");
+    }
+    for line in [
+        "scancel.flag --sibling=a 7",
+        "scontrol.flag --federation hold 7",
+        "scontrol.flag --federation",
+        "SINFO_LOCAL=1 sinfo.flag --federation",
+        "SINFO_FEDERATION=1 sinfo.flag",
+    ] {
+        assert_eq!(sandbox.added(line), "--clusters=Gpu", "{line}");
+    }
+}
+
+#[test]
+fn a_local_report_names_its_cluster_last_and_a_prompt_that_cannot_is_refused() {
+    let sandbox = Sandbox::with_site(SITE);
+    assert_eq!(sandbox.stdout("sreport.flag --local user top"), "--local user top Clusters=Gpu");
+    assert_eq!(sandbox.stdout("sreport.conf --local"), "--local");
+    assert_eq!(sandbox.run("sreport.flag --local").status, 78);
+}
+
+#[test]
+fn no_export_default_is_added_where_it_would_give_the_job_a_token() {
+    let profile = "profiles.p.defaults = { export = 'NONE', qos = 'q' }";
+    for (release, added) in [("", "--qos=q"), ("slurm.release = '24.11'", "--export=NONE --qos=q")]
+    {
+        let sandbox = Sandbox::with_site(&format!("{release}\n{profile}"));
+        let line = "SLURM_JWT=token sbatch.p --wrap=x";
+        assert_eq!(sandbox.added(line), added);
+        assert_eq!(sandbox.plan(line)["env"].get("SLURM_JWT"), None);
+    }
+}
+
+#[test]
+fn an_srun_that_makes_a_job_is_judged_without_the_enclosing_jobs_size() {
+    let sandbox = Sandbox::with_site("profiles.p.require-gpu = true");
+    assert_eq!(sandbox.findings("SLURM_GPUS=1 srun.p x"), "");
+    assert_eq!(sandbox.findings("SLURM_JOBID=7 SLURM_GPUS=1 srun.p x"), "gpu-required");
 }

@@ -18,6 +18,7 @@ transcripts! {
     rejections: "tests/cli/transcripts/rejections.md",
     site_file_mistakes: "tests/cli/transcripts/site_file_mistakes.md",
     the_page_on_deploying: "docs/deploying.md",
+    the_page_on_routes: "docs/routes.md",
     the_page_for_users: "docs/users.md",
     the_site_files_page: "docs/site-file.md",
 }

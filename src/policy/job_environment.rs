@@ -1,0 +1,74 @@
+//! The variables that a new job takes along. Those named `SLURM*` reach it under any `--export`.
+
+use std::collections::BTreeSet;
+
+use bstr::ByteSlice;
+
+use super::{Call, Plan};
+use crate::environment::{self, NO_PROFILE};
+use crate::request::{Request, Setting};
+use crate::site::Profile;
+use crate::slurm::command::Command;
+use crate::slurm::release::Release;
+use crate::slurm::variables;
+
+/// Plain names in the job must follow the job.
+pub fn correct_profile(call: &Call<'_>, profile: Option<&Profile>, plan: &mut Plan) {
+    if call.env.non_empty(environment::PROFILE).is_some() {
+        let name = profile.map_or(NO_PROFILE, |profile| &profile.name);
+        plan.set_variable(call.env, environment::PROFILE, name);
+    }
+}
+
+/// The variables that the enclosing job left, which would send the new job's srun astray or misshape its steps.
+pub fn leftovers<'c>(call: &Call<'c>, request: &Request) -> Vec<&'c [u8]> {
+    if variables::SIGNS_OF_A_JOB.iter().all(|name| call.env.non_empty(name).is_none()) {
+        return Vec::new();
+    }
+    let asked_for: BTreeSet<&[u8]> =
+        exports(request).filter(|_| request.command == Command::Sbatch).flat_map(items).collect();
+    let is_leftover = |name: &&[u8]| match call.env.get(name) {
+        Some(value) if *name == variables::EXPORT_ENV.as_bytes() => value != "ALL",
+        _ => variables::describes_a_job(name) && !asked_for.contains(name),
+    };
+    call.env.names().filter(is_leftover).collect()
+}
+
+/// Whether the default would give the job the user's token, which sbatch holds back only if it has no
+/// `--export`. The variable cannot be unset instead, since sbatch authenticates with it.
+pub fn passes_token_on(call: &Call<'_>, default: &Setting) -> bool {
+    default.name == "export"
+        && call.table.release() > Release::V24_11
+        && call.env.get(variables::TOKEN).is_some()
+}
+
+/// Otherwise every srun in the job would take sbatch's `--export` for its own, and lose PATH.
+pub fn let_steps_inherit(
+    call: &Call<'_>,
+    request: &Request,
+    defaults: &[Setting],
+    plan: &mut Plan,
+) {
+    let added = defaults.iter().filter(|setting| setting.name == "export");
+    let lacks_all = |export: &Setting| !items(export).any(|item| item.eq_ignore_ascii_case(b"ALL"));
+    let is_users_own = call.env.get(variables::EXPORT_ENV).is_some()
+        && !plan.env.contains_key(variables::EXPORT_ENV.as_bytes());
+    if request.command == Command::Sbatch
+        && !is_users_own
+        && exports(request).chain(added).any(lacks_all)
+    {
+        plan.set_variable(call.env, variables::EXPORT_ENV, "ALL");
+    }
+}
+
+fn exports(request: &Request) -> impl Iterator<Item = &Setting> {
+    let mut exports: Vec<&Setting> =
+        request.components.iter().filter_map(|component| component.get("export")).collect();
+    // One long list that carries into every component is read once.
+    exports.dedup();
+    exports.into_iter()
+}
+
+fn items(export: &Setting) -> impl Iterator<Item = &[u8]> {
+    export.text().split_str(",")
+}

@@ -1,0 +1,54 @@
+//! What a query itself says about the clusters that it covers.
+
+use super::Call;
+use crate::request::{Origin, Request};
+use crate::site::Profile;
+use crate::slurm::command::Command;
+use crate::slurm::variables;
+
+/// Whether the user names clusters. A route beside that would add to them in sacct, and be refused by sreport.
+pub fn names_clusters(call: &Call<'_>) -> bool {
+    let line = &call.line;
+    match line.command {
+        Command::Sacct => line.has("clusters") || line.has("allclusters"),
+        Command::Sreport => {
+            let as_word = |word: &[u8]| {
+                starts_with(word, "clu") && word.contains(&b'=') || starts_with(word, "all_c")
+            };
+            line.has("cluster")
+                || line.has("all_clusters")
+                || line.plain_words().any(|word| as_word(word))
+                || call.is_plain() && call.env.get(variables::REPORT_CLUSTER).is_some()
+        }
+        _ => line.has("clusters"),
+    }
+}
+
+/// Whether the user asks for a whole federation, which `--clusters` would narrow to one cluster again.
+pub fn covers_federation(call: &Call<'_>, profile: &Profile, request: &Request) -> bool {
+    let command = call.name.command;
+    let option = |name: &str| request.components.first().and_then(|options| options.get(name));
+    let is_set_for_sreport = |name| command == Command::Sreport && call.env.get(name).is_some();
+    let only_shows = match command {
+        // Its `--sibling` names a cluster to take the job from.
+        Command::Scancel => false,
+        // Its other verbs change a job, and must find the right one.
+        Command::Scontrol => {
+            call.line.plain_words().next().is_some_and(|verb| starts_with(verb, "sho"))
+        }
+        _ => true,
+    };
+    if !only_shows || option("local").is_some() || is_set_for_sreport(variables::REPORT_LOCAL) {
+        return false;
+    }
+    let widening = || ["federation", "sibling"].into_iter().filter_map(option);
+    // With neither SLURM_CONF nor `--clusters` the local cluster answers, and it may be no member.
+    // A variable that is set for every call is too little reason for that.
+    widening().any(|setting| matches!(setting.origin, Origin::CommandLine(_)))
+        || (widening().next().is_some() || is_set_for_sreport(variables::REPORT_FEDERATION))
+            && (profile.slurm_conf.is_some() || call.is_local(profile))
+}
+
+fn starts_with(word: &[u8], prefix: &str) -> bool {
+    word.get(..prefix.len()).is_some_and(|head| head.eq_ignore_ascii_case(prefix.as_bytes()))
+}
