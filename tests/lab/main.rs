@@ -21,4 +21,5 @@ mod partition_profiles;
 mod process;
 mod queries;
 mod reading;
+mod routes;
 mod shells;

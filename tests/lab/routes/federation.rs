@@ -1,0 +1,125 @@
+//! tinyfat and tinygpu as one federation.
+
+use super::site;
+use crate::frontend::{Frontend, release, wait_until};
+
+const MEMBERS: [&str; 2] = ["tinyfat", "tinygpu"];
+
+/// Dissolves the federation again, also when a test fails.
+struct Federation(Frontend);
+
+impl Federation {
+    fn of_frontend(local: &str) -> Self {
+        let federation = Self(Frontend::alone().of_cluster(local));
+        let frontend = &federation.0;
+        frontend.site(&site());
+        frontend.slurm("tinyfat", "sacctmgr -i add federation lab clusters=tinyfat,tinygpu");
+        for cluster in MEMBERS {
+            wait_until(&format!("{cluster} knows its sibling"), || {
+                frontend.slurm(cluster, "scontrol show federation").contains("Synced:Yes")
+            });
+        }
+        federation
+    }
+
+    /// The name and state of each job that waits or runs on the cluster itself.
+    fn jobs(&self, cluster: &str) -> String {
+        let line = format!("squeue -h -M {cluster} -t pending,running -o %j:%T | sort | xargs");
+        self.0.slurm(cluster, &line)
+    }
+}
+
+impl Drop for Federation {
+    fn drop(&mut self) {
+        let frontend = &self.0;
+        for cluster in MEMBERS {
+            frontend.run(&format!("/usr/bin/scancel -M {cluster} -u root"));
+        }
+        // A cluster leaves only when its federated jobs are over.
+        wait_until("the jobs end", || MEMBERS.iter().all(|cluster| self.jobs(cluster).is_empty()));
+        frontend.slurm("tinyfat", "sacctmgr -i delete federation lab");
+        wait_until("the clusters have left", || {
+            let is_alone = |cluster| frontend.slurm(cluster, "scontrol show federation").is_empty();
+            MEMBERS.into_iter().all(is_alone)
+        });
+    }
+}
+
+#[test]
+fn with_tinygpu_full_a_job_under_both_waits_there_and_one_under_slurm_conf_alone_leaves() {
+    let federation = Federation::of_frontend("tinygpu");
+    let frontend = &federation.0;
+    frontend.link_plain_names();
+    let filler = frontend.submit("sbatch.flag -J filler -N2 --exclusive --wrap='sleep 600'");
+    wait_until("tinygpu is full", || federation.jobs("tinygpu") == "filler:RUNNING");
+
+    let job = "--wrap='srun printenv SLURM_CLUSTER_NAME'";
+    let waiting = ["sbatch.both", "SLURMWRAP_PROFILE=both sbatch"]
+        .map(|sbatch| frontend.submit(&format!("{sbatch} -J both {job}")));
+    frontend.submit(&format!("sbatch.conf -o left {job}"));
+    wait_until("the later job has run", || frontend.run("cat left").stdout == "tinyfat\n");
+    for id in &waiting {
+        let record = frontend.job("tinygpu", id);
+        assert_eq!([&record["JobState"], &record["FedViableSiblings"]], ["PENDING", "tinygpu"]);
+    }
+
+    frontend.stdout(&format!("scancel.both {filler}"));
+    for id in &waiting {
+        assert_eq!(frontend.output("tinygpu", id), "tinygpu");
+    }
+}
+
+#[test]
+fn a_suffixed_scancel_leaves_the_other_clusters_jobs_alone_from_23_02() {
+    let federation = Federation::of_frontend("tinyfat");
+    let frontend = &federation.0;
+    let hold = |profile| frontend.submit(&format!("sbatch.{profile} -H -J {profile} --wrap=true"));
+    hold("tinyfat");
+    let id = hold("both");
+    frontend.stdout(&format!("scancel.both {id}"));
+    assert_eq!(MEMBERS.map(|cluster| federation.jobs(cluster)), ["tinyfat:PENDING", ""]);
+
+    hold("both");
+    frontend.stdout("scancel.both --user=root");
+    let left = if release() < "23.02" { "" } else { "tinyfat:PENDING" };
+    assert_eq!(MEMBERS.map(|cluster| federation.jobs(cluster)), [left, ""]);
+
+    hold("tinyfat");
+    frontend.stdout("scancel.conf --user=root");
+    assert_eq!(federation.jobs("tinyfat"), "");
+}
+
+#[test]
+fn a_query_for_the_federation_shows_all_of_it() {
+    let federation = Federation::of_frontend("tinyfat");
+    let frontend = &federation.0;
+    let ids = ["tinyfat", "flag"].map(|profile| {
+        frontend.submit(&format!("sbatch.{profile} -J on-{profile} -N1 -b now+1hour --wrap=true"))
+    });
+    let ids = ids.join(",");
+    let names =
+        |line: String| frontend.stdout(&format!("{line} | grep -o 'on-[a-z]*' | sort | xargs"));
+    let (own, all) = ("on-flag", "on-flag on-tinyfat");
+    for profile in ["flag", "conf", "both"] {
+        let by_variable = if profile == "flag" { own } else { all };
+        for (line, shown) in [
+            ("squeue.P -o %j", own),
+            ("squeue.P -o %j --federation", all),
+            ("squeue.P -o %j --sibling", all),
+            ("squeue.P -o %j --federation --local", own),
+            ("SQUEUE_FEDERATION=1 squeue.P -o %j", by_variable),
+            ("scontrol.P --federation show job | grep -B4 JobState=PENDING", all),
+        ] {
+            assert_eq!(
+                names(line.replace(".P", &format!(".{profile}"))),
+                shown,
+                "{profile}: {line}"
+            );
+        }
+        let nodes = frontend.stdout(&format!("sinfo.{profile} --federation -h -o %N"));
+        assert!(nodes.contains("tf060") && nodes.contains("tg[060"), "{profile}: {nodes}");
+        wait_until("sacct shows both jobs", || {
+            names(format!("sacct.{profile} --federation -nPX -j {ids} -o JobName")) == all
+        });
+    }
+}
