@@ -64,6 +64,8 @@ ids! {
     PbsNodeProperty "pbs-node-property" Warning,
     PbsOverridesSbatch "pbs-overrides-sbatch" Warning,
     PbsVariable "pbs-variable" Warning,
+    OptionConflict "option-conflict" Warning,
+    UnwritableFolder "unwritable-folder" Warning,
 }
 
 impl Id {

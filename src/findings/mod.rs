@@ -3,6 +3,7 @@
 mod excerpt;
 mod id;
 pub mod registry;
+mod scope;
 
 use std::ops::RangeInclusive;
 
@@ -10,6 +11,7 @@ use bstr::BString;
 
 pub use excerpt::Excerpt;
 pub use id::{FindingId, Id};
+pub use scope::{Scope, in_words};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {
@@ -40,6 +42,8 @@ pub struct Finding {
     pub advice: Option<String>,
     /// Slurm itself would refuse the job, or could not start it.
     pub stops_the_job: bool,
+    /// It is true of only some of the releases that the site may run.
+    pub depends_on_release: bool,
 }
 
 /// Where the offending value came from.
@@ -110,8 +114,18 @@ impl Finding {
     }
 
     pub fn named(id: FindingId, severity: Severity, message: String) -> Self {
-        let (source, fix, aside, advice, stops_the_job) = Default::default();
-        Self { id, severity, message, source, fix, aside, advice, stops_the_job }
+        let (source, fix, aside, advice, stops_the_job, depends_on_release) = Default::default();
+        Self {
+            id,
+            severity,
+            message,
+            source,
+            fix,
+            aside,
+            advice,
+            stops_the_job,
+            depends_on_release,
+        }
     }
 
     pub fn saying(self, message: impl Into<String>) -> Self {

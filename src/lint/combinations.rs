@@ -2,14 +2,18 @@
 
 use std::collections::BTreeMap;
 
+use bstr::ByteSlice;
+
 use super::mistakes::{Effect, Mistakes};
 use super::values::setting_of;
-use super::{Subject, edit, gpus, paths};
+use super::{Subject, conflicts, edit, gpus, paths};
 use crate::findings::Id;
 use crate::request::{Component, Origin, Request, Script, Setting};
 use crate::slurm::command::Command;
 use crate::slurm::directives::Directive;
 use crate::slurm::options::{Kind, Table};
+use crate::slurm::release::{Release, Releases};
+use crate::slurm::values::keywords::MAIL_TYPES;
 use crate::slurm::{families, values};
 use crate::text::shown;
 
@@ -38,7 +42,7 @@ pub fn differ(table: Table<'_>, one: &Directive, other: &Directive) -> bool {
     let kind = table.exactly(one.name.as_bytes()).map(|spec| spec.kind);
     let kind = kind.filter(|kind| matches!(kind, Kind::Time | Kind::Size));
     let quantity = |directive: &Directive| values::quantity(kind?, directive.value.as_ref()?);
-    // Up to 24.11 sbatch adds up the mail types.
+    // Mail types have a check of their own, since some releases add them up.
     one.name != "mail-type"
         && one.value != other.value
         && quantity(one).is_none_or(|amount| quantity(other) != Some(amount))
@@ -62,6 +66,9 @@ fn repeats(
             continue;
         }
         let replaced = latest.insert(&later.name, later);
+        if let Some(earlier) = replaced.filter(|_| later.name == "mail-type") {
+            lost_mail_types(script, earlier, later, mistakes);
+        }
         let Some(earlier) = replaced.filter(|earlier| differ(table, earlier, later)) else {
             continue;
         };
@@ -88,6 +95,40 @@ fn repeats(
     }
 }
 
+/// Up to 24.11 repeated `--mail-type` options accumulate. In later releases the last replaces the others.
+fn lost_mail_types(
+    script: &Script,
+    earlier: &Directive,
+    later: &Directive,
+    mistakes: &mut Mistakes,
+) {
+    let (old, new) = (setting_of(earlier), setting_of(later));
+    let has = |setting: &Setting, name: &str| {
+        setting.text().split_str(",").any(|item| item.eq_ignore_ascii_case(name.as_bytes()))
+    };
+    let is_kept = |name: &str| {
+        let is_in_all = !name.starts_with("TIME_LIMIT") && name != "ARRAY_TASKS";
+        name == "NONE" || has(&new, name) || is_in_all && has(&new, "ALL")
+    };
+    if has(&new, "NONE") || MAIL_TYPES.iter().all(|name| !has(&old, name) || is_kept(name)) {
+        return;
+    }
+    mistakes.on(Releases::since(Release::V25_05), |mistakes| {
+        mistakes.add(Id::RepeatedOption, Effect::Silent, |finding| {
+            let both = new.with_value(edit::quoted(&[old.text(), b",", new.text()].concat()));
+            finding
+                .saying(format!(
+                    "{} has no effect, as {} on line {} replaces it",
+                    shown(old.word()),
+                    shown(new.word()),
+                    later.place.line
+                ))
+                .at(edit::source(script, &earlier.place))
+                .fix(edit::replace(script, &later.place, both.word()))
+        });
+    });
+}
+
 fn memory(request: &Request, component: &Component, mistakes: &mut Mistakes) -> Option<()> {
     let given = families::MEMORY.iter().filter_map(|name| component.given(name));
     let mut given: Vec<&Setting> = given.filter(|setting| !mistakes.has_settled(setting)).collect();
@@ -97,11 +138,7 @@ fn memory(request: &Request, component: &Component, mistakes: &mut Mistakes) -> 
         _ => usize::MAX,
     });
     let (kept, others) = given.split_last().filter(|(_, others)| !others.is_empty())?;
-    let whence = match &kept.origin {
-        Origin::Script(place) => format!("on line {}", place.line),
-        Origin::Environment(variable) => format!("from {}", shown(variable)),
-        _ => "on the command line".into(),
-    };
+    let whence = conflicts::whence(kept);
     for setting in others {
         mistakes.add(Id::MemoryConflict, Effect::StopsTheJob, |finding| {
             finding

@@ -4,8 +4,9 @@ use bstr::ByteSlice;
 
 use super::edit;
 use super::mistakes::{Effect, Mistakes};
-use crate::findings::{Finding, Fix, Id};
+use crate::findings::{Finding, Fix, Id, Scope};
 use crate::request::{Component, Origin, Request, Setting};
+use crate::slurm::release::{Release, Releases};
 use crate::slurm::values::{digits, gres};
 use crate::text::shown;
 
@@ -47,18 +48,23 @@ fn type_and_count(entry: &[u8]) -> Option<Vec<u8>> {
 }
 
 /// Only for where no profile is known, as one may add the GPU.
-pub fn memory_without_gpu(request: &Request) -> Option<Finding> {
+pub fn share_without_gpu(request: &Request, possible: Releases) -> Option<Finding> {
     let has_gpu = |job: &Component| {
         job.settings()
             .any(|it| it.asks_for_gpus() || it.name == "gres" || it.name == "ntasks-per-gpu")
     };
     (!request.components.iter().any(has_gpu)).then_some(())?;
-    let memory = request.components.first()?.given("mem-per-gpu")?;
-    let finding = Finding::new(Id::GpuRequired, "Slurm refuses --mem-per-gpu in a job with no GPU")
-        .at(request.source_marking(memory, b""))
+    let job = request.components.first()?;
+    let (share, releases, instead) = match job.given("mem-per-gpu") {
+        Some(memory) => (memory, Releases::ALL, "--mem"),
+        None => (job.given("cpus-per-gpu")?, Releases::since(Release::V23_02), "--cpus-per-task"),
+    };
+    let message = format!("Slurm refuses --{} in a job with no GPU", share.name);
+    let finding = Finding::new(Id::GpuRequired, message)
+        .at(request.source_marking(share, b""))
         .fix(Fix::InsertDirective("#SBATCH --gres=gpu:1".into()))
-        .aside("or use --mem");
-    Some(Finding { stops_the_job: true, ..finding })
+        .aside(format!("or use {instead}"));
+    Some(Finding { stops_the_job: true, ..finding }.within(Scope::of(releases, possible)?))
 }
 
 /// sbatch puts both into one list, with `--gres` last, and the last count wins.
@@ -70,7 +76,7 @@ pub fn asked_twice(request: &Request, job: &Component, mistakes: &mut Mistakes) 
     let is_settled = mistakes.has_settled(per_node) || mistakes.has_settled(list);
     // A --gres from outside the script overrides on purpose.
     (is_replaced && in_script(list) && !is_settled).then_some(())?;
-    mistakes.add(Id::RepeatedOption, Effect::Silent, |finding| {
+    let describe = |finding: Finding| {
         let (old, new) = (shown(per_node.word()), shown(list.word()));
         let finding = finding
             .saying(format!("{old} has no effect, as {new} replaces it"))
@@ -83,6 +89,10 @@ pub fn asked_twice(request: &Request, job: &Component, mistakes: &mut Mistakes) 
         let others = list.text().split_str(",").filter(|entry| !is_gpu(entry)).map(Vec::from);
         let wanted = per_node.text().split_str(",").map(|entry| [b"gpu:", entry].concat());
         finding.fix(edit::with_value(request, list, &bstr::join(",", wanted.chain(others))))
+    };
+    // Later releases refuse the pair.
+    mistakes.on(Releases::until(Release::V25_11), |mistakes| {
+        mistakes.add(Id::RepeatedOption, Effect::Silent, describe);
     });
     Some(())
 }

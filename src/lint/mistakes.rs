@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::findings::{Finding, Id};
+use crate::findings::{Finding, Id, Scope};
 use crate::request::{Origin, Setting};
+use crate::slurm::release::Releases;
 
 /// Each finding costs a pass over the script, and nobody reads a thousand of them.
 const MOST_OF_A_KIND: usize = 10;
@@ -21,9 +22,12 @@ impl Effect {
     }
 }
 
-#[derive(Default)]
 pub struct Mistakes {
-    kinds: BTreeMap<(Id, Effect), Kind>,
+    /// The releases that the site may run.
+    possible: Releases,
+    /// That of the findings that are added now.
+    scope: Scope,
+    kinds: BTreeMap<(Id, Effect, Scope), Kind>,
     settled_lines: BTreeSet<usize>,
 }
 
@@ -34,12 +38,38 @@ struct Kind {
 }
 
 impl Mistakes {
+    pub fn new(possible: Releases) -> Self {
+        let (kinds, settled_lines) = Default::default();
+        Self { possible, scope: Scope::Certain, kinds, settled_lines }
+    }
+
+    /// Runs a check whose findings are true of `releases` alone, unless they would not be shown.
+    /// Returns whether it ran.
+    pub fn on(&mut self, releases: Releases, check: impl FnOnce(&mut Self)) -> bool {
+        let Some(scope) = Scope::of(releases, self.possible) else {
+            return false;
+        };
+        let outer = self.scope;
+        if scope != Scope::Certain {
+            self.scope = scope;
+        }
+        check(self);
+        self.scope = outer;
+        true
+    }
+
+    /// Whether the site surely runs one of `releases`.
+    pub fn is_certain(&self, releases: Releases) -> bool {
+        Scope::of(releases, self.possible) == Some(Scope::Certain)
+    }
+
     /// `describe` fills in the finding, and is called only if that will be shown.
     pub fn add(&mut self, id: Id, effect: Effect, describe: impl FnOnce(Finding) -> Finding) {
-        let kind = self.kinds.entry((id, effect)).or_default();
+        let kind = self.kinds.entry((id, effect, self.scope)).or_default();
         if kind.findings.len() < MOST_OF_A_KIND {
             let stops_the_job = effect == Effect::StopsTheJob;
-            kind.findings.push(describe(Finding { stops_the_job, ..Finding::new(id, "") }));
+            let finding = describe(Finding { stops_the_job, ..Finding::new(id, "") });
+            kind.findings.push(finding.within(self.scope));
         } else {
             kind.left_out += 1;
         }
@@ -52,6 +82,10 @@ impl Mistakes {
 
     pub fn is_settled(&self, line: usize) -> bool {
         self.settled_lines.contains(&line)
+    }
+
+    pub fn has_settled_any(&self) -> bool {
+        !self.settled_lines.is_empty()
     }
 
     pub fn has_settled(&self, setting: &Setting) -> bool {

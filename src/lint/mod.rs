@@ -5,6 +5,7 @@
 
 mod ambiguous_time;
 mod combinations;
+mod conflicts;
 mod edit;
 mod expansion;
 mod file;
@@ -19,22 +20,24 @@ mod pbs_variables;
 mod rejoin;
 mod repairs;
 mod shell;
+mod spellings;
 mod stray;
 mod syntax;
 mod typography;
 mod unread;
 mod unread_gpu;
+mod unwritable;
 mod values;
 
-pub use edit::{is_foreign, quoted, with_value};
+pub use edit::{is_foreign, quoted, with_value, without};
 pub use file::empty_script;
-pub use gpus::memory_without_gpu;
+pub use gpus::share_without_gpu;
 pub use unread_gpu::unread_gpu_request;
 
 use crate::environment::Environment;
 use crate::findings::Finding;
 use crate::machine::Machine;
-use crate::request::{CommandLine, Request};
+use crate::request::{CommandLine, Request, Setting};
 use crate::slurm::options::Table;
 use mistakes::Mistakes;
 
@@ -46,11 +49,15 @@ pub struct Subject<'a> {
     pub table: Table<'a>,
     pub env: &'a Environment,
     pub machine: &'a dyn Machine,
+    /// The options that the job gets beside the user's own.
+    pub added: &'a [Setting],
+    /// Whether it may also get a `--clusters`, under which sbatch checks less.
+    pub may_be_routed: bool,
 }
 
 /// All are warnings, in the order of their lines.
 pub fn findings(subject: Subject<'_>) -> Vec<Finding> {
-    let mut mistakes = Mistakes::default();
+    let mut mistakes = Mistakes::new(subject.table.possible_releases());
     if let Some(script) = &subject.request.script {
         if file::check(script, &mut mistakes) == file::Text::Unreadable {
             return mistakes.into_findings();
@@ -63,5 +70,6 @@ pub fn findings(subject: Subject<'_>) -> Vec<Finding> {
     names::check_command_line(subject, &mut mistakes);
     values::check(subject, &mut mistakes);
     combinations::check(subject, &mut mistakes);
+    conflicts::check(subject, &mut mistakes);
     mistakes.into_findings()
 }

@@ -5,10 +5,11 @@ use bstr::ByteSlice;
 use super::mistakes::{Effect, Mistakes};
 use super::syntax::{DirectiveLine, is_option};
 use super::{Subject, edit};
-use crate::findings::{Finding, Fix, Id, Source};
+use crate::findings::{Finding, Fix, Id, Source, in_words};
 use crate::slurm::command::Command;
 use crate::slurm::getopt::Misuse;
 use crate::slurm::options::{Argument, Lookup, OptionSpec, Table};
+use crate::slurm::release::{Release, Releases};
 use crate::text::{listed, misspelt, shown};
 
 /// Options that Slurm once had, and what took their place.
@@ -58,7 +59,7 @@ pub fn report(line: &DirectiveLine<'_>, index: usize, misuse: &Misuse, mistakes:
         return;
     };
     let (script, name) = (line.script, name_in(&word.text));
-    mistakes.add(id_of(misuse, name), Effect::StopsTheJob, |finding| {
+    let describe = |finding| {
         let diagnosis = diagnose(Command::Sbatch, line.table, misuse, &word.text);
         let fix = match &diagnosis.meant {
             Some(meant) => {
@@ -72,7 +73,70 @@ pub fn report(line: &DirectiveLine<'_>, index: usize, misuse: &Misuse, mistakes:
             }
         };
         diagnosis.fill(finding).at(edit::source(script, &word.place)).fix(fix)
+    };
+    mistakes.on(refusing(line.table, misuse, name), |mistakes| {
+        mistakes.add(id_of(line.table, misuse, name), Effect::StopsTheJob, describe);
     });
+}
+
+/// An option may be a flag in some releases and take a value in others.
+fn refusing(table: Table<'_>, misuse: &Misuse, name: &[u8]) -> Releases {
+    let (Misuse::UnwantedValue, Lookup::Found(spec)) = (misuse, table.by_prefix(name)) else {
+        return Releases::ALL;
+    };
+    let rows = table.rows(spec.long.as_bytes());
+    if rows.iter().all(|row| row.argument == Argument::None) {
+        Releases::ALL
+    } else {
+        spec.releases
+    }
+}
+
+/// A shortened name that some releases read as `spec`, and in which later ones find more options.
+pub fn check_shortened(
+    line: &DirectiveLine<'_>,
+    index: usize,
+    spec: &OptionSpec,
+    mistakes: &mut Mistakes,
+) {
+    let Some(word) = line.words.get(index).filter(|word| word.text.starts_with(b"--")) else {
+        return;
+    };
+    let (table, prefix) = (line.table, name_in(&word.text));
+    if prefix == spec.long.as_bytes() {
+        return;
+    }
+    let matching = table.iter().filter(|other| other.long.as_bytes().starts_with(prefix));
+    let rows: Vec<_> = matching.flat_map(|other| table.rows(other.long.as_bytes())).collect();
+    let is_ambiguous =
+        |release: &Release| rows.iter().filter(|row| row.releases.contains(*release)).count() > 1;
+    let Some(first) = Release::KNOWN.into_iter().rev().take_while(is_ambiguous).last() else {
+        return;
+    };
+    mistakes.on(Releases::since(first), |mistakes| {
+        mistakes.add(Id::AmbiguousOption, Effect::StopsTheJob, |finding| {
+            let full = renamed(edit::written(line.script, &word.place), &spec.long, table);
+            finding
+                .saying(format!(
+                    "--{} is the start of several options, so sbatch refuses it",
+                    shown(prefix)
+                ))
+                .at(edit::source(line.script, &word.place))
+                .fix(edit::replace(line.script, &word.place, full))
+        });
+    });
+}
+
+/// The releases that have an option, from its rows.
+pub fn releases_with(rows: &[OptionSpec]) -> String {
+    let follows = |one: &OptionSpec, next: &OptionSpec| {
+        !Release::KNOWN.iter().any(|it| one.releases.last < *it && *it < next.releases.first)
+    };
+    let runs = rows.chunk_by(follows).filter_map(|run| {
+        let (first, last) = (run.first()?.releases.first, run.last()?.releases.last);
+        Some(in_words(Releases { first, last }))
+    });
+    runs.collect::<Vec<_>>().join(", and in ")
 }
 
 /// Only where we can say more than Slurm will: an unknown name may well be a plugin's.
@@ -85,12 +149,19 @@ pub fn check_command_line(subject: Subject<'_>, mistakes: &mut Mistakes) {
             continue;
         }
         let diagnosis = diagnose(line.command, table, misuse, word);
-        if let Some(meant) = &diagnosis.meant {
-            let fix = Fix::Use(renamed(word, meant, table).into());
-            mistakes.add(id_of(misuse, name_in(word)), Effect::StopsTheJob, |finding| {
+        let name = name_in(word);
+        let fix = match &diagnosis.meant {
+            Some(meant) => Fix::Use(renamed(word, meant, table).into()),
+            None if table.exactly(name).is_none() && !table.rows(name).is_empty() => {
+                Fix::Remove([b"--", name].concat().into())
+            }
+            None => continue,
+        };
+        mistakes.on(refusing(table, misuse, name), |mistakes| {
+            mistakes.add(id_of(table, misuse, name), Effect::StopsTheJob, |finding| {
                 diagnosis.fill(finding).at(Source::Arguments(vec![word.clone()])).fix(fix)
             });
-        }
+        });
     }
 }
 
@@ -145,11 +216,12 @@ fn successor(name: &[u8]) -> Option<Option<&'static str>> {
     REMOVED.iter().find(|(removed, _)| removed.as_bytes() == name).map(|(_, successor)| *successor)
 }
 
-fn id_of(misuse: &Misuse, name: &[u8]) -> Id {
+fn id_of(table: Table<'_>, misuse: &Misuse, name: &[u8]) -> Id {
+    let is_gone = table.rows(name).last().is_some_and(|row| row.releases.last < table.release());
     match misuse {
         Misuse::Ambiguous(_) => Id::AmbiguousOption,
         Misuse::UnwantedValue => Id::BadValue,
-        Misuse::UnknownName if successor(name).is_some() => Id::RemovedOption,
+        Misuse::UnknownName if is_gone || successor(name).is_some() => Id::RemovedOption,
         _ => Id::UnknownOption,
     }
 }
@@ -177,6 +249,15 @@ fn diagnose(command: Command, table: Table<'_>, misuse: &Misuse, word: &[u8]) ->
         _ if table.exactly(name).is_some() && option.contains(':') => (
             format!("--{} needs = before its value, not a colon", shown(name)),
             name.to_str().ok(),
+            None,
+        ),
+        _ if table.exactly(name).is_none() && !table.rows(name).is_empty() => (
+            format!(
+                "{program} {} has no option {option}, which is in {}",
+                table.release(),
+                releases_with(table.rows(name))
+            ),
+            None,
             None,
         ),
         (_, Some(Some(new))) => (format!("{option} is now called --{new}"), Some(new), None),

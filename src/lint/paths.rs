@@ -1,49 +1,84 @@
-//! Output files that Slurm cannot open. The job then fails as it starts, with nowhere to say why.
+//! Output files that Slurm cannot open, so that the job fails as it starts, with nowhere to say why.
 
 use std::collections::BTreeSet;
 
 use bstr::ByteSlice;
 
 use super::mistakes::{Effect, Mistakes};
-use super::{Subject, edit};
+use super::{Subject, edit, unwritable};
 use crate::findings::{Fix, Id};
 use crate::machine::FileKind;
 use crate::request::{Component, Origin, Request, Setting};
+use crate::slurm::release::{Release, Releases};
 use crate::text::shown;
 
+/// From 23.02 Slurm makes the folders of an output file.
+const MAKES_NO_FOLDERS: Releases = Releases::until(Release::V22_05);
+
 pub fn check(subject: Subject<'_>, job: &Component, mistakes: &mut Mistakes) {
-    let mut missing = BTreeSet::new();
+    let Subject { request, machine, .. } = subject;
+    let in_force = |name: &str| job.given(name).or(subject.added.iter().find(|it| it.name == name));
+    let chdir = in_force("chdir");
+    let full = |file: &[u8]| match chdir.filter(|_| !file.starts_with(b"/")) {
+        Some(base) => [base.text(), b"/", file].concat(),
+        None => file.to_vec(),
+    };
+    // The folders that have a finding, so that --output and --error share one.
+    let mut reported = BTreeSet::new();
+    let closed_folder = |path: &[u8]| {
+        // With --uid the job writes as someone else.
+        let path = with_job_name(request, job, path);
+        (is_literal(&path) && job.get("uid").is_none())
+            .then(|| unwritable::folder_of(machine, &path))?
+    };
     for setting in ["output", "error"].into_iter().filter_map(|name| job.given(name)) {
-        let path = match job.value("chdir").filter(|_| !setting.text().starts_with(b"/")) {
-            Some(base) => [base, b"/", setting.text()].concat(),
-            None => setting.text().to_vec(),
-        };
+        let path = full(setting.text());
         if mistakes.has_settled(setting)
             || !is_literal(setting.text()) && setting.text().contains(&b'/')
         {
             continue;
         }
-        if let Some(local) = without_host(subject.request, setting) {
-            on_a_host(subject.request, setting, local, mistakes);
-        } else if path.ends_with(b"/") || subject.machine.has_folder(&path) {
-            names_a_folder(subject.request, setting, mistakes);
-        } else if let Some((folder, _)) = path.rsplit_once_str("/") {
-            let folder = with_job_name(subject.request, job, folder);
-            let known = before_patterns(&folder);
-            if is_missing(subject, known) && missing.insert(known.to_vec()) {
-                no_folder(subject.request, setting, known, known != folder, mistakes);
+        if let Some(local) = without_host(request, setting) {
+            on_a_host(request, setting, local, mistakes);
+        } else if path.ends_with(b"/") || machine.has_folder(&path) {
+            names_a_folder(request, setting, mistakes);
+        } else if let Some(folder) = closed_folder(&path) {
+            if reported.insert(folder.clone()) {
+                unwritable::report(subject, Some(setting), &folder, chdir.is_some(), mistakes);
             }
+        } else if let Some((folder, _)) = path.rsplit_once_str("/") {
+            let folder = with_job_name(request, job, folder);
+            let known = before_patterns(&folder);
+            mistakes.on(MAKES_NO_FOLDERS, |mistakes| {
+                if is_missing(subject, known) && reported.insert(known.to_vec()) {
+                    no_folder(request, setting, known, known != folder, mistakes);
+                }
+            });
         }
+    }
+    let output = full(in_force("output").map_or(b"slurm-%j.out", Setting::text));
+    if in_force("output").is_none()
+        && !mistakes.has_settled_any()
+        && let Some(folder) = closed_folder(&output)
+    {
+        if reported.insert(folder.clone()) {
+            unwritable::report(subject, chdir, &folder, chdir.is_some(), mistakes);
+        }
+        return;
     }
     let is_written =
         |it: &&Setting| matches!(it.origin, Origin::Script(_)) && !mistakes.has_settled(it);
-    let Some(chdir) = job.given("chdir").filter(is_written) else {
+    let Some(chdir) = chdir.filter(is_written) else {
         return;
     };
     let folder = chdir.text();
-    let is_reported = missing.iter().any(|path| path.starts_with(folder));
+    let is_reported = reported.iter().any(|path| path.starts_with(folder));
     if !is_reported && !folder.contains(&b'%') && is_missing(subject, folder) {
-        no_folder(subject.request, chdir, folder, false, mistakes);
+        // The working folder comes into being with an output file that lies in it.
+        let error = in_force("error").map(|setting| full(setting.text()));
+        let holds_output = error.iter().chain([&output]).any(|path| path.starts_with(folder));
+        let releases = if holds_output { MAKES_NO_FOLDERS } else { Releases::ALL };
+        mistakes.on(releases, |mistakes| no_folder(request, chdir, folder, false, mistakes));
     }
 }
 
@@ -90,7 +125,7 @@ fn on_a_host(request: &Request, setting: &Setting, local: &[u8], mistakes: &mut 
     mistakes.add(Id::MissingOutputFolder, Effect::Silent, |finding| {
         finding
             .saying(format!(
-                "sbatch takes the host in \"{}\" for a folder, so the job may fail and leave no output",
+                "sbatch takes the host in \"{}\" for a folder, so the output is lost or misplaced",
                 shown(setting.text())
             ))
             .at(request.source(setting))

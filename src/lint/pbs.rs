@@ -8,13 +8,14 @@ use super::combinations::{differ, is_left_to_script};
 use super::mistakes::{Effect, Mistakes};
 use super::syntax::DirectiveLine;
 use super::values::{self, setting_of};
-use super::{Subject, edit, pbs_resources, shell, typography, unread};
-use crate::findings::{Fix, Id};
+use super::{Subject, edit, names, pbs_resources, shell, typography, unread};
+use crate::findings::{Finding, Fix, Id};
 use crate::request::{Component, Script};
 use crate::slurm::directives::{Flaw, FlawKind};
 use crate::slurm::foreign::{Foreign, Merge, scanned};
 use crate::slurm::getopt::Misuse;
 use crate::slurm::options::Table;
+use crate::slurm::release::Release;
 use crate::slurm::words::Line;
 use crate::text::shown;
 
@@ -46,7 +47,7 @@ pub fn check(script: &Script, subject: Subject<'_>, mistakes: &mut Mistakes) {
     }
     for flaw in &script.foreign.flaws {
         if !mistakes.is_settled(flaw.place.line) {
-            refused(script, marker, flaw, mistakes);
+            refused(script, table, marker, flaw, mistakes);
         }
     }
     overrides(script, subject, marker, mistakes);
@@ -102,7 +103,13 @@ fn lost_environment(script: &Script, job: &Component, mistakes: &mut Mistakes) -
     Some(())
 }
 
-fn refused(script: &Script, marker: &str, Flaw { kind, place }: &Flaw, mistakes: &mut Mistakes) {
+fn refused(
+    script: &Script,
+    table: Table<'_>,
+    marker: &str,
+    Flaw { kind, place }: &Flaw,
+    mistakes: &mut Mistakes,
+) {
     let (id, cause) = match kind {
         FlawKind::StrayWord => (Id::StrayWord, "is neither an option nor a value"),
         FlawKind::Misuse(Misuse::MissingValue) => (Id::EmptyValue, "has no value"),
@@ -118,7 +125,16 @@ fn refused(script: &Script, marker: &str, Flaw { kind, place }: &Flaw, mistakes:
             }
             _ => Fix::DeleteLine(place.line),
         };
-        finding
+        let newer = match kind {
+            FlawKind::Misuse(Misuse::UnknownLetter(letter)) => {
+                table.read_as(Release::NEWEST).by_letter(*letter)
+            }
+            _ => None,
+        };
+        let aside = newer.map(|spec| {
+            format!("it is translated in {}", names::releases_with(std::slice::from_ref(spec)))
+        });
+        Finding { aside, ..finding }
             .saying(format!(
                 "sbatch reads {marker} lines, and refuses \"{}\", which {cause}",
                 shown(word)

@@ -10,6 +10,7 @@ use crate::findings::Id;
 use crate::request::Script;
 use crate::slurm::getopt::{Getopt, Misuse, Token};
 use crate::slurm::options::{Argument, Lookup, OptionSpec, Table};
+use crate::slurm::release::{Release, Releases};
 use crate::slurm::words::{self, End, Line, Place, Word};
 use crate::text::shown;
 
@@ -42,13 +43,16 @@ pub fn check(script: &Script, table: Table<'_>, mistakes: &mut Mistakes) {
         .filter_map(|line| {
             let marker =
                 ["#SBATCH", "#SLURM"].into_iter().find(|it| line.text.starts_with_str(it))?;
-            Some(DirectiveLine::new(script, table, line, marker.len()))
+            Some((DirectiveLine::new(script, table, line, marker.len()), marker.len()))
         })
-        .filter(|it| !it.words.is_empty() || it.end != End::Line)
+        .filter(|(it, _)| !it.words.is_empty() || it.end != End::Line)
         .peekable();
     let mut taken = 0;
-    while let Some(line) = lines.next() {
-        let next = lines.peek().filter(|next| !next.words.is_empty());
+    while let Some((line, marker_length)) = lines.next() {
+        let next = lines.peek().map(|(next, _)| next).filter(|next| !next.words.is_empty());
+        if taken == 0 && line.escaped_space(marker_length, mistakes) {
+            continue;
+        }
         taken = line.check(taken, next, mistakes);
     }
 }
@@ -57,6 +61,41 @@ impl<'a> DirectiveLine<'a> {
     pub fn new(script: &'a Script, table: Table<'a>, line: Line<'a>, marker_length: usize) -> Self {
         let (words, end) = words::split(line, marker_length, table.release());
         Self { script, table, line, words, end }
+    }
+
+    /// From 24.05 a backslash protects a space. Where the release is not known, such a line has two
+    /// readings. Returns whether that leaves nothing more to say of it.
+    fn escaped_space(&self, marker_length: usize, mistakes: &mut Mistakes) -> bool {
+        let (cutting, joining) =
+            (Releases::until(Release::V23_11), Releases::since(Release::V24_05));
+        if !self.line.text.contains_str("\\ ")
+            || mistakes.is_certain(cutting)
+            || mistakes.is_certain(joining)
+        {
+            return false;
+        }
+        let (words, end) = words::split(self.line, marker_length, cutting.last);
+        if words.iter().map(|word| &word.text).eq(self.words.iter().map(|word| &word.text)) {
+            return false;
+        }
+        let older = Self { words, end, ..*self };
+        let (refused, releases) = match (older.is_refused(), self.is_refused()) {
+            (true, true) => return false,
+            (true, false) => (&older, cutting),
+            (false, true) => (self, joining),
+            (false, false) => {
+                mistakes.settle(self.line.number);
+                return true;
+            }
+        };
+        mistakes.on(releases, |mistakes| {
+            refused.check(0, None, mistakes);
+        });
+        true
+    }
+
+    fn is_refused(&self) -> bool {
+        Getopt::new(self.table, &self.words, 0).any(|token| !matches!(token, Token::Option { .. }))
     }
 
     /// Skips `taken` words, which were the line before's value. Returns how many it takes from `next`.
@@ -75,7 +114,10 @@ impl<'a> DirectiveLine<'a> {
             }
             match token {
                 Token::Option { words, .. } if self.swallows(words.clone(), mistakes) => return 0,
-                Token::Option { spec, words, .. } => previous = Some((spec, words)),
+                Token::Option { spec, words, .. } => {
+                    names::check_shortened(self, index, spec, mistakes);
+                    previous = Some((spec, words));
+                }
                 Token::Operand { .. } => {
                     stray::report(self, index, previous, mistakes);
                     return 0;

@@ -5,11 +5,12 @@ use std::collections::BTreeSet;
 use bstr::ByteSlice;
 
 use super::mistakes::{Effect, Mistakes};
-use super::{Subject, ambiguous_time, edit, expansion, gpus, names, repairs};
+use super::{Subject, ambiguous_time, edit, expansion, gpus, names, repairs, spellings};
 use crate::findings::{Fix, Id};
 use crate::request::{Origin, Request, Setting};
 use crate::slurm::directives::Directive;
 use crate::slurm::options::{Argument, Kind, OptionSpec, Table};
+use crate::slurm::release::{Release, Releases};
 use crate::slurm::values::keywords::{self, MAIL_TYPES};
 use crate::slurm::values::{self, array, digits, leading_number};
 use crate::slurm::words::Place;
@@ -86,6 +87,9 @@ fn check_one(subject: Subject<'_>, setting: &Setting, is_live: bool, mistakes: &
     }
     let spec = subject.table.exactly(setting.name.as_bytes());
     let Some(spec) = spec.filter(|spec| spec.argument == Argument::Required) else {
+        if is_live && !mistakes.has_settled(setting) {
+            spellings::check(subject.request, setting, mistakes);
+        }
         return;
     };
     let grammar = match Grammar::of(spec) {
@@ -113,6 +117,8 @@ fn check_one(subject: Subject<'_>, setting: &Setting, is_live: bool, mistakes: &
         ambiguous_time::check(request, setting, mistakes);
     } else if NAMES.contains(&setting.name.as_ref()) {
         cut_at_hash(request, setting, mistakes);
+    } else {
+        spellings::check(request, setting, mistakes);
     }
 }
 
@@ -236,16 +242,27 @@ fn resources_parted(request: &Request, setting: &Setting) -> Option<Fix> {
 
 /// Outside a script, an empty value is the way to switch off a directive or a default.
 fn empty(request: &Request, setting: &Setting, is_read_at_once: bool, mistakes: &mut Mistakes) {
-    if is_read_at_once || matches!(setting.origin, Origin::Script(_)) && setting.name != "comment" {
-        let is_refused = is_read_at_once || setting.name == "partition" || setting.name == "gres";
-        mistakes.add(Id::EmptyValue, Effect::stopping_if(is_refused), |finding| {
-            let outcome = if is_refused { "Slurm refuses" } else { "asks for nothing" };
+    let refusing = match setting.name.as_ref() {
+        _ if is_read_at_once => Some(Releases::ALL),
+        "begin" | "hint" | "open-mode" => Some(Releases::ALL),
+        _ if !matches!(setting.origin, Origin::Script(_)) => return,
+        "comment" => return,
+        "gres" => Some(Releases::until(Release::V22_05)),
+        "partition" => Some(Releases::until(Release::V24_11)),
+        _ => None,
+    };
+    let report = |mistakes: &mut Mistakes, effect, outcome| {
+        mistakes.add(Id::EmptyValue, effect, |finding| {
             finding
                 .saying(format!("--{} has an empty value, which {outcome}", setting.name))
                 .at(request.source(setting))
                 .fix(edit::without(request, setting))
                 .aside("or give it a value")
         });
+    };
+    let refusal = |mistakes: &mut Mistakes| report(mistakes, Effect::StopsTheJob, "Slurm refuses");
+    if !refusing.is_some_and(|releases| mistakes.on(releases, refusal)) {
+        report(mistakes, Effect::Silent, "asks for nothing");
     }
 }
 

@@ -40,7 +40,7 @@ pub fn run(
         || findings.iter().any(Finding::is_error)
         || policy.rules.iter().any(raises_a_warning)
     {
-        findings.extend(adjusted(warnings::of(call, request, defaults), &jobs)?);
+        findings.extend(adjusted(warnings::of(call, request, Some(policy), defaults), &jobs)?);
     }
     if policy.is_lenient {
         let may_soften =

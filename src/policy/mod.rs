@@ -179,7 +179,7 @@ fn judge(
     match profile {
         Some(profile) => apply_policy(call, site, profile, &request, detail, plan)?,
         None if detail == Detail::Everything => {
-            plan.findings.extend(warnings::of(call, &request, &[]))
+            plan.findings.extend(warnings::of(call, &request, None, &[]))
         }
         None => {}
     }

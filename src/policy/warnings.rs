@@ -3,20 +3,63 @@
 use bstr::ByteSlice;
 
 use super::Call;
-use crate::findings::{Finding, Fix, Id, Source};
+use crate::findings::{Finding, Fix, Id, Scope, Source};
 use crate::lint::{self, Subject};
-use crate::request::{Request, Setting, is_dry_run};
+use crate::request::{Origin, Request, Setting, is_dry_run};
+use crate::site::Policy;
+use crate::slurm::release::{Release, Releases};
 use crate::slurm::words;
 use crate::text::shown;
 
-pub fn of(call: &Call<'_>, request: &Request, defaults: &[Setting]) -> Vec<Finding> {
+/// `policy` is that of the job's profile, if it has one.
+pub fn of(
+    call: &Call<'_>,
+    request: &Request,
+    policy: Option<&Policy>,
+    defaults: &[Setting],
+) -> Vec<Finding> {
     let Call { line, table, env, machine, .. } = call;
-    let mistakes = lint::findings(Subject { request, line, table: *table, env, machine: *machine });
-    [environment_dropped(call, request, defaults), job_id_suffix(request), dry_run_ignored(call)]
-        .into_iter()
-        .flatten()
-        .chain(mistakes)
-        .collect()
+    let mut mistakes = lint::findings(Subject {
+        request,
+        line,
+        table: *table,
+        env,
+        machine: *machine,
+        added: defaults,
+        may_be_routed: policy.is_some(),
+    });
+    let sidestepped = policy.and_then(|policy| partition_sidestepped(call, request, policy));
+    if let Some(own) = &sidestepped {
+        // It says more than lint's finding about the same option.
+        mistakes.retain(|other| (&other.id, &other.source) != (&own.id, &own.source));
+    }
+    [
+        environment_dropped(call, request, defaults),
+        job_id_suffix(request),
+        dry_run_ignored(call),
+        sidestepped,
+    ]
+    .into_iter()
+    .flatten()
+    .chain(mistakes)
+    .collect()
+}
+
+/// An empty `--partition` silences our default, and releases after 24.11 then take Slurm's own.
+/// Outside a script, that is taken to be the purpose.
+fn partition_sidestepped(call: &Call<'_>, request: &Request, policy: &Policy) -> Option<Finding> {
+    let mut partitions = request.components.iter().filter_map(|job| job.get("partition"));
+    let empty = partitions.find(|it| it.is_empty() && matches!(it.origin, Origin::Script(_)))?;
+    let message = format!(
+        "an empty --partition sends the job to Slurm's default partition, not to the site's, {}",
+        shown(policy.default_partition()?)
+    );
+    let scope = Scope::of(Releases::since(Release::V25_05), call.table.possible_releases())?;
+    let finding = Finding::new(Id::EmptyValue, message)
+        .at(request.source(empty))
+        .fix(lint::without(request, empty))
+        .aside("or give it a value");
+    Some(finding.within(scope))
 }
 
 fn environment_dropped(

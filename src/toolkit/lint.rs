@@ -16,6 +16,7 @@ use crate::report::json;
 use crate::request::Request;
 use crate::site::Site;
 use crate::slurm::command::Command;
+use crate::slurm::release::Release;
 use crate::system::{self, Process, console, files};
 use crate::text::escaped;
 
@@ -25,6 +26,9 @@ pub struct Args {
     /// Also apply this profile's policy
     #[arg(long)]
     profile: Option<String>,
+    /// Judge as this release of Slurm does, such as 24.11, and not as the site file's
+    #[arg(long, value_parser = release)]
+    release: Option<Release>,
     /// Print the findings as JSON, on stdout
     #[arg(long)]
     json: bool,
@@ -33,9 +37,14 @@ pub struct Args {
     scripts: Vec<PathBuf>,
 }
 
+fn release(text: &str) -> Result<Release, &'static str> {
+    Release::parse(text).ok_or("write the first two numbers of `sbatch --version`, such as 24.11")
+}
+
 pub fn run(args: &Args, context: &Context<'_>) -> anyhow::Result<u8> {
     let file = context.site_file_or_example()?;
-    let site = Site::parse(&file)?;
+    let mut site = Site::parse(&file)?;
+    site.slurm.release = args.release.or(site.slurm.release);
     if let Some(name) = &args.profile {
         site.policy(&site.profile(name.as_bytes())?)?;
     }
@@ -81,11 +90,18 @@ fn findings(
     }
     let Call { line, table, env, machine, .. } = &call;
     let request = Request::read(line, env, *table, *machine, None)?;
-    let mut findings =
-        lint::findings(Subject { request: &request, line, table: *table, env, machine: *machine });
+    let mut findings = lint::findings(Subject {
+        request: &request,
+        line,
+        table: *table,
+        env,
+        machine: *machine,
+        added: &[],
+        may_be_routed: false,
+    });
     // Any other mistake may be what hides the request for a GPU.
     if findings.is_empty() {
-        findings.extend(lint::memory_without_gpu(&request));
+        findings.extend(lint::share_without_gpu(&request, table.possible_releases()));
     }
     Ok(findings)
 }

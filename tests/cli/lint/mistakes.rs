@@ -4,6 +4,7 @@ use bstr::ByteSlice;
 use snapbox::{Data, assert_data_eq};
 
 use super::job::{Job, LINT};
+use super::release_samples::lint_as;
 use super::samples::{self, Slurm};
 use crate::support::{Sandbox, project_file};
 
@@ -36,8 +37,9 @@ fn each_message_reads_as_recorded() {
 #[test]
 fn the_wrapper_warns_of_each_mistake_and_rejects_none() {
     let sandbox = Sandbox::new();
-    // It leaves an empty script to sbatch.
-    for mistake in samples::all().into_iter().filter(|mistake| !mistake.script.is_empty()) {
+    // It leaves an empty script to sbatch. Under a profile, older releases may take `--cpus-per-gpu` with `-c`.
+    let is_alike = |script: &[u8]| !script.is_empty() && !script.contains_str("--cpus-per-gpu");
+    for mistake in samples::all().into_iter().filter(|mistake| is_alike(&mistake.script)) {
         let mut linted = Job::new(&sandbox, LINT, &mistake.script).only(mistake.id);
         let warned = Job::new(&sandbox, "sbatch.research job.sh", &mistake.script).only(mistake.id);
         linted["severity"] = "warning".into();
@@ -92,7 +94,8 @@ fn memory_for_each_gpu_needs_a_gpu() {
 #[test]
 fn an_output_that_is_a_missing_folder_gets_a_file_name_and_then_the_folder() {
     let sandbox = Sandbox::new();
-    let mut job = Job::new(&sandbox, LINT, "#!/bin/sh\n#SBATCH --output=logs/\ntrue\n");
+    let mut job =
+        Job::new(&sandbox, &lint_as("22.05"), "#!/bin/sh\n#SBATCH --output=logs/\ntrue\n");
     for (id, fix) in [
         ("bad-value", "replace line 2 with: #SBATCH --output=logs/slurm-%j.out"),
         ("missing-output-folder", "run: mkdir -p logs"),
@@ -108,7 +111,8 @@ fn an_output_that_is_a_missing_folder_gets_a_file_name_and_then_the_folder() {
 #[test]
 fn the_folders_before_a_pattern_must_exist() {
     let script = "#!/bin/sh\n#SBATCH -o nolog/%j/out\ntrue\n";
-    let finding = Job::new(&Sandbox::new(), LINT, script).only("missing-output-folder");
+    let finding =
+        Job::new(&Sandbox::new(), &lint_as("22.05"), script).only("missing-output-folder");
     let message =
         "there is no folder \"nolog\" for --output, so the job may fail and leave no output";
     assert_eq!(finding["message"], message);

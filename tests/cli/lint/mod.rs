@@ -6,6 +6,8 @@ mod large_scripts;
 mod mistakes;
 mod outside_the_script;
 mod registry;
+mod release_samples;
+mod releases;
 mod rule_fixes;
 mod samples;
 mod terminal;

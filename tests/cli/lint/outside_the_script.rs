@@ -21,7 +21,17 @@ fn each_has_a_warning_whose_fix_works() {
         ("sbatch.research --gpu=1 job.sh", "ambiguous-option", "use --gpus=1"),
         ("sbatch.research --mem-per-cpu=1G job.sh", "memory-conflict", "delete line 2"),
         ("srun.research --mem=1G --mem-per-cpu=1G true", "memory-conflict", "remove --mem"),
-        ("sbatch.research --output=a/b job.sh", "missing-output-folder", "run: mkdir -p a"),
+        ("sbatch.research --output=/proc/sys/a job.sh", "unwritable-folder", "use --output=a"),
+        (
+            "sbatch.research --exclusive --oversubscribe job.sh",
+            "option-conflict",
+            "remove --oversubscribe",
+        ),
+        (
+            "sbatch.research -G1 -c2 --cpus-per-gpu=2 job.sh",
+            "option-conflict",
+            "remove --cpus-per-gpu",
+        ),
         ("SBATCH_TIMELIMIT=1d sbatch.research job.sh", "bad-time", "set SBATCH_TIMELIMIT=24:00:00"),
         ("SBATCH_TIMELIMIT= sbatch.research job.sh", "empty-value", "unset SBATCH_TIMELIMIT"),
         ("SLURM_MEM_PER_NODE=2GiB srun.research true", "bad-size", "set SLURM_MEM_PER_NODE=2G"),

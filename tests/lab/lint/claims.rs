@@ -3,11 +3,16 @@
 use bstr::ByteSlice;
 
 use super::job::{Job, LINT};
+use super::release_samples::{self, ByRelease, lint_as};
 use super::samples::{self, CORRECT, Mistake, Slurm};
-use crate::frontend::Frontend;
+use crate::frontend::{Frontend, release};
 
 const CLUSTER: &str = "tinygpu";
 const SUBMIT: &str = "/usr/bin/sbatch --parsable";
+
+/// How newer releases print what the samples expect in the words of 22.05.
+const RESPELT: [(&str, &str); 2] =
+    [("=gres/gpu:", "=gres:gpu:"), ("OverSubscribe=NO Exclusive=NO ", "OverSubscribe=OK ")];
 
 /// What the controller recorded of job.sh, or why it was refused.
 fn record(frontend: &Frontend) -> Result<String, String> {
@@ -15,20 +20,20 @@ fn record(frontend: &Frontend) -> Result<String, String> {
     if outcome.status != 0 {
         return Err(outcome.stderr);
     }
-    let id = outcome.stdout.trim();
+    let id = outcome.stdout.trim().split(';').next().unwrap();
     let record = frontend.slurm(CLUSTER, &format!("scontrol show job {id}")) + "\n";
     frontend.slurm(CLUSTER, &format!("scancel {id}"));
-    Ok(record)
+    Ok(RESPELT.iter().fold(record, |record, (newer, older)| record.replace(newer, older)))
 }
 
 /// How job.sh ends.
-fn final_state(frontend: &Frontend) -> String {
+pub fn final_state(frontend: &Frontend) -> String {
     let id = frontend.run(&format!("{SUBMIT} --wait job.sh")).stdout;
     frontend.job(CLUSTER, id.trim()).remove("JobState").unwrap()
 }
 
 fn fault(frontend: &Frontend, mistake: &Mistake) -> Option<String> {
-    let mut job = Job::new(frontend, LINT, &mistake.script);
+    let mut job = Job::new(frontend, &lint_as(release()), &mistake.script);
     let finding = job.only(mistake.id);
     match (mistake.slurm, record(frontend)) {
         (Slurm::Refuses, Err(_)) => {}
@@ -49,7 +54,9 @@ fn fault(frontend: &Frontend, mistake: &Mistake) -> Option<String> {
 #[track_caller]
 fn assert_claims_hold(is_chosen: impl Fn(Slurm) -> bool) {
     let frontend = Frontend::new().of_cluster(CLUSTER);
-    let chosen = samples::all().into_iter().filter(|mistake| is_chosen(mistake.slurm));
+    let own = release_samples::all().filter(|it| it.releases.contains(&release()));
+    let all = samples::all().into_iter().chain(own.map(|it| it.mistake));
+    let chosen = all.filter(|mistake| is_chosen(mistake.slurm));
     let faults: Vec<String> = chosen
         .filter_map(|it| Some(format!("{:?}: {}", it.script.as_bstr(), fault(&frontend, &it)?)))
         .collect();
@@ -75,8 +82,29 @@ fn slurm_accepts_some_jobs_that_then_fail_until_the_fix() {
 fn slurm_accepts_every_script_that_lint_passes() {
     let frontend = Frontend::new().of_cluster(CLUSTER);
     for lines in CORRECT {
-        frontend.write("job.sh", format!("#!/bin/bash\n{lines}\ntrue\n"));
+        let script = format!("#!/bin/bash\n{lines}\ntrue\n");
+        let ids = Job::new(&frontend, &lint_as(release()), script).ids();
+        assert!(ids.is_empty(), "{lines}: {ids:?}");
         assert_eq!(record(&frontend).err(), None, "{lines}");
+    }
+}
+
+#[test]
+fn what_only_other_releases_refuse_is_accepted_and_has_no_error() {
+    let frontend = Frontend::new().of_cluster(CLUSTER);
+    let of_others = release_samples::all().filter(|it| !it.releases.contains(&release()));
+    for ByRelease { mistake, .. } in of_others {
+        let script = mistake.script.as_bstr();
+        for line in [LINT, &lint_as(release())] {
+            let findings = Job::new(&frontend, line, script).findings();
+            assert!(findings.iter().all(|it| it["severity"] == "warning"), "{findings:#?}");
+        }
+        match (mistake.slurm, record(&frontend)) {
+            (_, Err(complaint)) => panic!("{script}: {complaint}"),
+            (Slurm::Fails, _) => assert_eq!(final_state(&frontend), "COMPLETED", "{script}"),
+            (Slurm::Records(sign), Ok(record)) => assert!(!record.contains(sign), "{record}"),
+            (Slurm::Refuses, Ok(_)) => {}
+        }
     }
 }
 

@@ -4,8 +4,11 @@
 #[allow(dead_code)]
 #[path = "../../cli/lint/job.rs"]
 mod job;
+#[path = "../../cli/lint/release_samples.rs"]
+mod release_samples;
 #[path = "../../cli/lint/samples.rs"]
 mod samples;
 
 mod claims;
 mod pbs_variables;
+mod unwritable;

@@ -1,0 +1,196 @@
+//! Options that Slurm refuses together, or without another.
+
+use bstr::ByteSlice;
+
+use super::mistakes::{Effect, Mistakes};
+use super::values::setting_of;
+use super::{Subject, edit};
+use crate::findings::{Fix, Id};
+use crate::request::{Component, Origin, Request, Setting};
+use crate::slurm::release::{Release, Releases};
+use crate::slurm::values::{UNLIMITED, gres, nodes, time};
+use crate::text::shown;
+
+const ALWAYS: Releases = Releases::ALL;
+const FROM_23_02: Releases = Releases::since(Release::V23_02);
+
+/// Each pair is one setting to Slurm, so a component holds only the later. Slurm still notices both.
+const OPPOSITES: [(&str, &str, Releases); 2] =
+    [("exclusive", "oversubscribe", FROM_23_02), ("core-spec", "thread-spec", ALWAYS)];
+
+/// Whether the values of two options make them conflict.
+type Condition = fn(&Setting, &Setting) -> bool;
+
+/// The fix takes away the first of a pair.
+#[rustfmt::skip]
+const PAIRS: [(&str, &str, Releases, Condition); 15] = [
+    ("bb", "bbf", ALWAYS, |_, _| true),
+    ("cpus-per-gpu", "tres-per-task", Releases::since(Release::V23_11), |_, list| has_cpus(list)),
+    ("cpus-per-task", "tres-per-task", FROM_23_02, |_, list| has_cpus(list)),
+    ("gpus-per-task", "tres-per-task", FROM_23_02, have_same_gpu_type),
+    ("ntasks-per-gpu", "gpus-per-socket", ALWAYS, |_, _| true),
+    ("ntasks-per-gpu", "gpus-per-task", ALWAYS, |_, _| true),
+    ("ntasks-per-gpu", "ntasks-per-node", ALWAYS, |_, _| true),
+    ("ntasks-per-gpu", "tres-per-task", FROM_23_02, |_, list| !is_variable(list)),
+    ("gpus-per-node", "gres", Releases::since(Release::V26_05), |_, list| names_gpus(list)),
+    ("gpus", "gres", ALWAYS, |total, each| mix_types(total, each) || is_no_multiple(total, each)),
+    ("gpus", "gpus-per-node", ALWAYS, |total, each| mix_types(total, each) || is_no_multiple(total, each)),
+    ("gpus-per-node", "gres", Releases::until(Release::V25_11), mix_types),
+    ("gpus-per-task", "gres", ALWAYS, mix_types),
+    ("gpus-per-task", "gpus", ALWAYS, mix_types),
+    ("time-min", "time", ALWAYS, is_longer),
+];
+
+pub fn check(subject: Subject<'_>, mistakes: &mut Mistakes) {
+    let request = subject.request;
+    // A conflict may carry from one component to the next, so the first that has one is enough.
+    for (index, job) in request.components.iter().enumerate() {
+        let mut conflicts: Vec<(Setting, Setting, Releases)> = Vec::new();
+        for (one, other, releases) in OPPOSITES {
+            if job.get(one).or(job.get(other)).is_some()
+                && let Some(one) = written(subject, index, one)
+                && let Some(other) = written(subject, index, other)
+            {
+                conflicts.push((other, one, releases));
+            }
+        }
+        for (one, other, releases, applies) in PAIRS {
+            if let (Some(one), Some(other)) = (job.given(one), job.given(other))
+                && applies(one, other)
+            {
+                conflicts.push((one.clone(), other.clone(), releases));
+            }
+        }
+        if let (Some(one), Some(other)) = (job.given("cpus-per-gpu"), job.given("cpus-per-task")) {
+            // Up to 23.02 only the client's check of GRES notices, which is skipped for a named cluster.
+            let is_checked = !subject.may_be_routed
+                && request.clusters().is_none()
+                && job.settings().any(Setting::asks_for_gpus);
+            let releases = if is_checked { ALWAYS } else { Releases::since(Release::V23_11) };
+            conflicts.push((one.clone(), other.clone(), releases));
+        }
+        let mut is_reported = false;
+        for (one, other, releases) in &conflicts {
+            if !mistakes.has_settled(one) && !mistakes.has_settled(other) {
+                is_reported |= mistakes.on(*releases, |it| report(request, one, other, it));
+            }
+        }
+        if is_reported || lacks_a_count(subject, job, mistakes) {
+            return;
+        }
+    }
+}
+
+/// Where a setting came from, for a message that points at another.
+pub fn whence(setting: &Setting) -> String {
+    match &setting.origin {
+        Origin::Script(place) => format!("on line {}", place.line),
+        Origin::Environment(variable) => format!("from {}", shown(variable)),
+        Origin::UserDefaults(_) => "from ~/.slurm/defaults".into(),
+        _ => "on the command line".into(),
+    }
+}
+
+fn report(request: &Request, one: &Setting, other: &Setting, mistakes: &mut Mistakes) {
+    mistakes.add(Id::OptionConflict, Effect::StopsTheJob, |finding| {
+        let (word, other_word) = (shown(one.word()), shown(other.word()));
+        let fix = (!edit::is_translated(request, one)).then(|| edit::without(request, one));
+        finding
+            .saying(format!("Slurm refuses {word} together with {other_word} {}", whence(other)))
+            .at(request.source_marking(one, b""))
+            .fix(fix)
+            .aside(format!("or keep it, and remove --{}", other.name))
+    });
+}
+
+/// The option as the command line or the script gives it to a component, even if another undoes it.
+fn written(subject: Subject<'_>, index: usize, name: &str) -> Option<Setting> {
+    let stretch = subject.line.stretches.get(index).or(subject.line.stretches.last())?;
+    if let Some(typed) = stretch.settings.iter().rfind(|setting| setting.name == name) {
+        return Some(Setting::clone(typed));
+    }
+    let section = subject.request.script.as_ref()?.directives.sections.get(index)?;
+    section.iter().rfind(|directive| directive.name == name).map(setting_of)
+}
+
+/// GPUs for each task or socket need the number of those. Returns whether it reported one.
+fn lacks_a_count(subject: Subject<'_>, job: &Component, mistakes: &mut Mistakes) -> bool {
+    // A garbled line may be the one that has the count.
+    if mistakes.has_settled_any() || !subject.line.misuses.is_empty() {
+        return false;
+    }
+    let get = |name: &str| job.given(name).or(subject.added.iter().find(|it| it.name == name));
+    let has = |names: &[&str]| names.iter().any(|name| get(name).is_some());
+    let asking = |name| job.given(name).filter(|setting| !setting.gpus().counts.is_empty());
+    let node_range = get("nodes").map(|setting| nodes::range(setting.text()));
+    let has_fixed_nodes =
+        node_range.is_some_and(|range| range.is_none_or(|it| it.most == Some(it.least)));
+    let has_tasks = has_fixed_nodes || has(&["ntasks", "gpus", "nodefile"]);
+    let (setting, missing, releases) = if let Some(setting) = asking("gpus-per-socket")
+        && !has(&["sockets-per-node", "extra-node-info"])
+    {
+        (setting, "sockets-per-node", ALWAYS)
+    } else if let Some(setting) = asking("gpus-per-task").or(asking("tres-per-task"))
+        && !has_tasks
+    {
+        // 22.05 takes the tasks of one node for the count.
+        let releases = if has(&["ntasks-per-node"]) { FROM_23_02 } else { ALWAYS };
+        (setting, "ntasks", releases)
+    } else if let Some(setting) = job.given("ntasks-per-gpu")
+        && !has_tasks
+        && !has(&["gres", "gpus-per-node"])
+    {
+        (setting, "gpus", ALWAYS)
+    } else {
+        return false;
+    };
+    mistakes.on(releases, |mistakes| {
+        mistakes.add(Id::OptionConflict, Effect::StopsTheJob, |finding| {
+            let missing = match missing {
+                "ntasks" if has(&["ntasks-per-node"]) && node_range.is_none() => "nodes",
+                _ => missing,
+            };
+            finding
+                .saying(format!("Slurm refuses --{} without --{missing}", setting.name))
+                .at(subject.request.source_marking(setting, b""))
+                .fix(Fix::Add(format!("--{missing}=1").into()))
+        });
+    })
+}
+
+fn is_variable(setting: &Setting) -> bool {
+    matches!(setting.origin, Origin::Environment(_))
+}
+
+fn has_cpus(list: &Setting) -> bool {
+    gres::cpus_in_list(list.text()).is_some()
+}
+
+/// Even `gpu:0` counts.
+fn names_gpus(list: &Setting) -> bool {
+    let mut entries = list.text().split_str(",").map(gres::without_prefix);
+    entries.any(|entry| matches!(entry.strip_prefix(b"gpu"), Some([] | [b':' | b'=', ..])))
+}
+
+fn have_same_gpu_type(one: &Setting, other: &Setting) -> bool {
+    let others = other.gpus().counts;
+    one.gpus().counts.keys().any(|kind| others.contains_key(kind))
+}
+
+/// One names only types of GPU, and the other none.
+fn mix_types(one: &Setting, other: &Setting) -> bool {
+    let (one, other) = (one.gpus(), other.gpus());
+    !one.counts.is_empty() && !other.counts.is_empty() && one.has_type() != other.has_type()
+}
+
+/// The job's GPUs must fill whole nodes.
+fn is_no_multiple(per_job: &Setting, per_node: &Setting) -> bool {
+    let per_node = per_node.gpus().counts;
+    let mut totals = per_job.gpus().counts.into_iter();
+    totals.any(|(kind, total)| per_node.get(&kind).is_some_and(|&each| !total.is_multiple_of(each)))
+}
+
+fn is_longer(least: &Setting, limit: &Setting) -> bool {
+    let minutes = |it: &Setting| time::minutes(it.text()).filter(|&minutes| minutes != UNLIMITED);
+    minutes(least).zip(minutes(limit)).is_some_and(|(least, limit)| least > limit)
+}
