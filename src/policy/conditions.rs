@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use bstr::{BString, ByteSlice};
 use wildmatch::WildMatch;
 
-use super::job::{Job, Value};
+use super::Detail;
+use super::job::{Context, Job, Value};
 use crate::failure::Failure;
 use crate::site::{Condition, Fact, Pattern, Rule, Test};
 
@@ -35,9 +36,21 @@ pub enum Holds {
 
 /// A rule holds only where `when` surely does and `unless` surely does not: doubt never rejects a job.
 pub fn holds(rule: &Rule, job: &Job<'_>) -> Result<Holds, Failure> {
+    let Context { policy, detail, .. } = job.context;
+    if policy.can_reject_by(rule) {
+        return evaluate(rule, job);
+    }
+    // No job waits for `id` over a warning that nobody sees, and none is stopped when `id` fails.
+    if detail == Detail::Verdict && rule.defaults.is_empty() && rule.needs_identity() {
+        return Ok(Holds::Never);
+    }
+    Ok(evaluate(rule, job).unwrap_or(Holds::Never))
+}
+
+fn evaluate(rule: &Rule, job: &Job<'_>) -> Result<Holds, Failure> {
     let mut facts: Vec<&Fact> = rule.facts_tested().collect();
     // Names cost a process, so they come last, when nothing else has ruled the rule out.
-    facts.sort_by_key(|fact| matches!(fact, Fact::User | Fact::Group));
+    facts.sort_by_key(|fact| fact.is_identity());
 
     // The distinct values of (`when`, `unless`) over every choice of one item for each fact.
     let mut outcomes = BTreeSet::from([(Truth::Yes, Truth::from(!rule.unless.is_empty()))]);

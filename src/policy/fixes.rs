@@ -144,8 +144,7 @@ pub fn levers<'j>(job: &'j Job<'_>, amount: Amount) -> Vec<&'j Setting> {
 /// A binary search, whose answer has been tried on the job itself.
 fn best_value(job: &Job<'_>, lever: &Setting, amount: Amount, goal: Goal) -> Option<BString> {
     let result = |number: u64| {
-        let changed = job.options.with(lever.with_value(respelt(lever, number)?));
-        goal.measure(&Amounts::of(&changed), amount).least()
+        goal.measure(&job.amounts_with(lever.with_value(respelt(lever, number)?)), amount).least()
     };
     let reaches = |number: u64| {
         let result = result(number)?;

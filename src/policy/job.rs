@@ -2,12 +2,12 @@
 
 use bstr::{BString, ByteSlice};
 
-use super::Call;
+use super::{Call, Detail};
 use crate::failure::Failure;
-use crate::request::{Amounts, Component, Quantity, Request, Setting};
+use crate::request::{Amounts, Component, NodeSize, Quantity, Request, Setting};
 use crate::site::{Amount, Fact, Policy, Profile};
 use crate::slurm::options::Kind;
-use crate::slurm::values::{self, UNLIMITED};
+use crate::slurm::values::{self, UNLIMITED, nodes};
 
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
@@ -15,12 +15,15 @@ pub struct Context<'a> {
     pub request: &'a Request,
     pub profile: &'a Profile,
     pub policy: &'a Policy,
+    pub detail: Detail,
 }
 
 pub struct Job<'a> {
     pub context: Context<'a>,
     pub options: Component,
     pub amounts: Amounts,
+    /// The size of node on which the amounts take the job to be packed.
+    node: Option<NodeSize>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -53,7 +56,35 @@ impl<'a> Job<'a> {
     pub fn new(context: Context<'a>, asked: &Component, added: &[Setting]) -> Self {
         let mut options = asked.clone();
         added.iter().for_each(|setting| options.set(setting.clone()));
-        Self { context, amounts: Amounts::of(&options), options }
+        Self::counted(context, options, None)
+    }
+
+    fn counted(context: Context<'a>, options: Component, node: Option<NodeSize>) -> Self {
+        let amounts = Amounts::for_command(&options, context.request.command, node);
+        Self { context, options, amounts, node }
+    }
+
+    pub fn packed_on(&self, node: NodeSize) -> Self {
+        Self::counted(self.context, self.options.clone(), Some(node))
+    }
+
+    pub fn amounts_with(&self, changed: Setting) -> Amounts {
+        Self::counted(self.context, self.options.with(changed), self.node).amounts
+    }
+
+    /// Whether Slurm may grant the job as much as `min`, though it asks for less.
+    pub fn may_reach(&self, fact: &Fact, min: u64) -> bool {
+        let most = match fact {
+            Fact::Amount(amount) => {
+                amount_in(&Amounts::most(&self.options, self.context.request.command), *amount)
+                    .least()
+            }
+            Fact::Option(name, Kind::Nodes) => {
+                self.options.value(name).and_then(nodes::range).and_then(|range| range.most)
+            }
+            _ => return false,
+        };
+        most.is_none_or(|most| most >= min)
     }
 
     pub fn has_gpu(&self) -> bool {
@@ -84,6 +115,7 @@ impl<'a> Job<'a> {
                 .options
                 .given(name)
                 .map_or(Value::Unset, |setting| option_value(setting, *kind)),
+            Fact::Count(name) => self.options.given(name).map_or(Value::Unset, count_of_items),
             Fact::Amount(amount) => amount_in(&self.amounts, *amount).into(),
             Fact::GpuType if self.amounts.gpu_types.is_empty() => Value::Unset,
             Fact::GpuType => Value::Items(self.amounts.gpu_types.clone()),
@@ -145,12 +177,22 @@ fn option_value(setting: &Setting, kind: Kind) -> Value {
         Kind::Flag | Kind::Info | Kind::Text => Value::Items(vec![setting.text().into()]),
         Kind::List => Value::Items(items(setting.text()).map(BString::from).collect()),
         _ => match values::quantity(kind, setting.text()) {
+            Some(0) if setting.name == "mem-per-gpu" => Value::Unknown,
             Some(0) if kind == Kind::Size && setting.name != "tmp" => {
                 Quantity::Is(UNLIMITED).into()
             }
             quantity => Quantity::from(quantity).into(),
         },
     }
+}
+
+fn count_of_items(setting: &Setting) -> Value {
+    let count = match setting.name.as_ref() {
+        // A comma between brackets is part of one pattern, which names many hosts.
+        "nodelist" | "exclude" => nodes::host_count(setting.text()),
+        _ => items(setting.text()).count().try_into().ok(),
+    };
+    Quantity::from(count).into()
 }
 
 fn items(list: &[u8]) -> impl Iterator<Item = &[u8]> {

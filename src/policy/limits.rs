@@ -33,10 +33,14 @@ pub fn findings(job: &Job<'_>) -> Vec<Finding> {
 }
 
 fn gpu_required(job: &Job<'_>) -> Finding {
-    let Context { call, request, profile, policy } = job.context;
+    let Context { call, request, profile, policy, .. } = job.context;
     let scope = policy.adjustment(Id::GpuRequired).map(|rule| rule.scope()).unwrap_or_default();
     let message = format!("a job on {} must ask for a GPU{scope}", shown(&profile.name));
     let finding = Finding::new(Id::GpuRequired, message).fix(gpu_fixes::one_gpu(job));
+    if let Some(ratio) = job.options.settings().find(|setting| setting.asks_for_gpus()) {
+        let reason = format!("with fewer tasks than --{}, Slurm gives the job no GPU", ratio.name);
+        return finding.at(request.source(ratio)).aside(reason);
+    }
     let of_gpus = |setting: &&Setting| setting.name == "gres" || setting.name.starts_with("gpus");
     if let Some(setting) = job.options.settings().find(of_gpus) {
         return match job.options.overridden(&setting.name).filter(|earlier| earlier.asks_for_gpus())

@@ -10,6 +10,7 @@ mod job;
 mod job_environment;
 mod limits;
 mod loop_guard;
+mod node_size;
 mod plan;
 mod query_scope;
 mod role;
@@ -196,7 +197,7 @@ fn apply_policy(
     plan: &mut Plan,
 ) -> Result<(), Failure> {
     let policy = site.shared_policy(profile)?;
-    let context = job::Context { call, request, profile, policy: &policy };
+    let context = job::Context { call, request, profile, policy: &policy, detail };
     let mut defaults = if request.is_whole { fill::defaults(context)? } else { Vec::new() };
     defaults.retain(|default| !job_environment::passes_token_on(call, default));
     checks::run(context, &defaults, detail, &mut plan.findings)?;

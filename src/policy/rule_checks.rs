@@ -4,8 +4,8 @@ use bstr::ByteSlice;
 
 use super::conditions::{Holds, Truth, holds, matches_any, within};
 use super::fixes::{self, Goal};
-use super::gpu_fixes;
 use super::job::{Context, Job, Value};
+use super::{gpu_fixes, node_size};
 use crate::failure::Failure;
 use crate::findings::{Finding, FindingId, Fix, Severity, Source};
 use crate::request::{Component, Origin, Setting};
@@ -31,25 +31,10 @@ fn broken(job: &Job<'_>, asked: &Component, tries_fixes: bool) -> Result<Vec<Fin
     }
     let mut findings = Vec::new();
     for rule in &rules {
-        let check = Check { rule, job, peers: &rules, tries_fixes };
-        findings.extend(rule.deny.then(|| check.denial()));
-        for fact in &rule.require {
-            findings.extend(check.require(fact)?);
-        }
-        if !rule.forbid.is_empty() {
-            let own = Job::new(job.context, asked, &[]);
-            for fact in &rule.forbid {
-                findings.extend(Check { job: &own, ..check }.forbid(fact)?);
-            }
-        }
-        for (fact, patterns) in &rule.allow {
-            findings.extend(check.allow(fact, patterns)?);
-        }
-        let bounds = rule.min.iter().map(|(fact, min)| (fact, Goal::AtLeast(*min)));
-        for (fact, goal) in
-            bounds.chain(rule.max.iter().map(|(fact, max)| (fact, Goal::AtMost(*max))))
-        {
-            findings.extend(check.bound(fact, goal)?);
+        match (Check { rule, job, peers: &rules, tries_fixes }).all(asked) {
+            Ok(found) => findings.extend(found),
+            Err(failure) if job.context.policy.can_reject_by(rule) => return Err(failure),
+            Err(_) => {}
         }
     }
     Ok(findings)
@@ -66,6 +51,35 @@ struct Check<'a> {
 }
 
 impl<'a> Check<'a> {
+    fn all(self, asked: &Component) -> Result<Vec<Finding>, Failure> {
+        let Self { rule, job, .. } = self;
+        let mut findings = Vec::from_iter(rule.deny.then(|| self.denial()));
+        for fact in &rule.require {
+            findings.extend(self.require(fact)?);
+        }
+        if !rule.forbid.is_empty() {
+            let own = Job::new(job.context, asked, &[]);
+            for fact in &rule.forbid {
+                findings.extend(Check { job: &own, ..self }.forbid(fact)?);
+            }
+        }
+        for (fact, patterns) in &rule.allow {
+            findings.extend(self.allow(fact, patterns)?);
+        }
+        for (fact, min) in &rule.min {
+            let finding = self.bound(fact, Goal::AtLeast(*min))?;
+            findings.extend(finding.filter(|_| !job.may_reach(fact, *min)));
+        }
+        for (fact, max) in &rule.max {
+            findings.extend(match fact {
+                Fact::Amount(Amount::CpusPerGpu | Amount::MemPerGpu) => self.share(fact, *max)?,
+                _ if fact.is_option("time") => self.time(fact, *max)?,
+                _ => self.bound(fact, Goal::AtMost(*max))?,
+            });
+        }
+        Ok(findings)
+    }
+
     fn finding(self, statement: String, fact: Option<&Fact>) -> Finding {
         let severity = self.rule.severity.unwrap_or(Severity::Error);
         let finding = Finding::named(
@@ -80,7 +94,7 @@ impl<'a> Check<'a> {
     fn setting(self, fact: &Fact) -> Option<&'a Setting> {
         let options = &self.job.options;
         match fact {
-            Fact::Option(name, _) => options.given(name),
+            Fact::Option(name, _) | Fact::Count(name) => options.given(name),
             Fact::Amount(amount) => fixes::levers(self.job, *amount).first().copied(),
             Fact::GpuType => options.settings().find(|setting| setting.gpus().has_type()),
             Fact::Workdir => options.given("chdir"),
@@ -274,19 +288,39 @@ impl<'a> Check<'a> {
         nearest(&written.to_str_lossy(), values).unwrap_or_default()
     }
 
-    fn bound(self, fact: &Fact, goal: Goal) -> Result<Option<Finding>, Failure> {
-        // A job is never given less than its `--time-min`, so a limit on the time is one on that too.
-        if fact.is_option("time") && matches!(goal, Goal::AtMost(_)) {
-            let time_min = Fact::Option("time-min".into(), Kind::Time);
-            let has_own_time =
-                self.setting(fact).is_some_and(|time| !matches!(time.origin, Origin::Site(_)));
-            if !has_own_time && let Some(finding) = self.bound(&time_min, goal)? {
-                let is_reported = self.rule.max.iter().any(|(bounded, max)| {
-                    *bounded == time_min && matches!(goal, Goal::AtMost(limit) if *max <= limit)
-                });
-                return Ok((!is_reported).then_some(finding));
-            }
+    /// A job is never given less than its `--time-min`, so a limit on the time is one on that too.
+    fn time(self, time: &Fact, max: u64) -> Result<Option<Finding>, Failure> {
+        let time_min = Fact::Option("time-min".into(), Kind::Time);
+        let is_users = |setting: &Setting| !matches!(setting.origin, Origin::Site(_));
+        if !self.setting(time).is_some_and(is_users)
+            && let Some(finding) = self.bound(&time_min, Goal::AtMost(max))?
+        {
+            let is_reported = self.rule.max_of(&time_min).is_some_and(|own| own <= max);
+            return Ok((!is_reported).then_some(finding));
         }
+        self.bound(time, Goal::AtMost(max))
+    }
+
+    /// A cap on what goes with each GPU, which depends on how many nodes the tasks take.
+    fn share(self, fact: &Fact, max: u64) -> Result<Option<Finding>, Failure> {
+        let cap = |amount| {
+            let fact = Fact::Amount(amount);
+            let of_peers = || self.peers.iter().filter_map(|rule| rule.max_of(&fact)).min();
+            self.rule.max_of(&fact).or_else(of_peers)
+        };
+        let packed = self.job.packed_on(node_size::guess(self.job, cap));
+        let finding = Check { job: &packed, ..self }.bound(fact, Goal::AtMost(max))?;
+        if within(&self.job.value(fact)?, 0, Some(max)) == Truth::No {
+            return Ok(finding);
+        }
+        Ok(finding.map(|finding| {
+            finding.aside(
+                "or give --nodes, as Slurm otherwise packs the tasks on as few nodes as it can",
+            )
+        }))
+    }
+
+    fn bound(self, fact: &Fact, goal: Goal) -> Result<Option<Finding>, Failure> {
         let value = match fact {
             Fact::Amount(amount) => goal.measure(&self.job.amounts, *amount).into(),
             _ => self.job.value(fact)?,
@@ -315,6 +349,8 @@ impl<'a> Check<'a> {
                 | Fact::Amount(Amount::Gpus | Amount::GpusPerNode | Amount::ArraySize),
                 Some(setting),
             ) if limit == 0 => (Some(setting), self.removal(fact, setting)),
+            // Only the user knows which items to drop or to add.
+            (Fact::Count(_), setting) => (setting, None),
             (Fact::Amount(amount), _) => {
                 let change = fixes::resize(self.job, *amount, goal);
                 (change.culprit, change.fix)

@@ -67,7 +67,7 @@ pub fn dry_run(command: Command, plan: &Plan, argv: &[BString]) -> String {
         argv: (!plan.is_rejected()).then(|| texts(argv)),
         added: texts(&plan.added_words()),
         env: plan.env.iter().map(|(name, value)| (text(name), value.as_ref().map(text))).collect(),
-        components: plan.components.iter().map(component).collect(),
+        components: plan.components.iter().map(|own| component(own, command)).collect(),
         findings: plan.findings.iter().map(finding).collect(),
     })
 }
@@ -86,8 +86,8 @@ pub fn lint(scripts: &[(BString, Vec<Finding>)]) -> String {
     document(&Lint { version: VERSION, findings: findings.collect() })
 }
 
-fn component(component: &Component) -> JsonComponent<'_> {
-    let gpus = Amounts::of(component).gpus;
+fn component(component: &Component, command: Command) -> JsonComponent<'_> {
+    let gpus = Amounts::for_command(component, command, None).gpus;
     let minutes = component.value("time").and_then(time::minutes);
     JsonComponent {
         options: component

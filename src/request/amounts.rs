@@ -3,16 +3,17 @@
 use bstr::BString;
 
 use super::component::{Component, Setting};
-use super::shape::{GpuRequest, Shape};
+use super::shape::{GpuRequest, NodeSize, Shape};
+use crate::slurm::command::Command;
 use crate::slurm::values::gres::{self, Gpus};
-use crate::slurm::values::{UNLIMITED, array, size};
+use crate::slurm::values::{UNLIMITED, array, count, size};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Quantity {
     Unset,
     /// Asked for, but not in a way that gives a number.
     Unknown,
-    /// Depends on how Slurm spreads the job. Good enough to be above a limit, never to be below one.
+    /// Depends on the nodes that Slurm picks. Good enough to be above a limit, never to be below one.
     AtLeast(u64),
     Is(u64),
 }
@@ -27,6 +28,10 @@ impl Quantity {
 
     pub(super) fn settled_if(settled: bool, number: u64) -> Self {
         if settled { Self::Is(number) } else { Self::AtLeast(number) }
+    }
+
+    fn or_more(self) -> Self {
+        self.least().map_or(self, Self::AtLeast)
     }
 
     pub(super) fn map(self, change: impl FnOnce(u64) -> u64) -> Self {
@@ -60,9 +65,21 @@ pub struct Amounts {
 }
 
 impl Amounts {
+    /// Whichever command makes the job: srun derives the fewest tasks from the other options.
     pub fn of(component: &Component) -> Self {
+        Self::for_command(component, Command::Srun, None)
+    }
+
+    /// With a `node`, a job that may spread is packed on nodes of that size. Otherwise it spreads as far as it can.
+    pub fn for_command(component: &Component, command: Command, node: Option<NodeSize>) -> Self {
         let asked = GpuRequest::of(component);
-        let unknown_gpus = if asked.is_made { Quantity::Unknown } else { Quantity::Unset };
+        let mut shape = Shape::of(component, &asked, command);
+        if let Some((shape, node)) = shape.as_mut().zip(node) {
+            shape.pack(component, node);
+        }
+        let has_gpus = component.settings().any(Setting::asks_for_gpus)
+            && !shape.as_ref().is_some_and(|shape| shape.has_too_few_tasks_for_a_gpu(&asked));
+        let unknown_gpus = if has_gpus { Quantity::Unknown } else { Quantity::Unset };
         let mut amounts = Self {
             gpus: unknown_gpus,
             nodes: Quantity::Unknown,
@@ -77,27 +94,30 @@ impl Amounts {
                 .map_or(Quantity::Unset, |text| array::size(text).into()),
             gpu_types: asked.types(),
         };
-        if let Some(shape) = Shape::of(component, &asked) {
-            amounts.count(&shape, &asked);
+        let gpus = shape.as_ref().and_then(|shape| shape.gpus(&asked));
+        if let Some(shape) = &shape {
+            amounts.count(shape, &asked, gpus);
         }
-        amounts.weigh(component);
+        let takes_whole_nodes = shape.is_some_and(|shape| shape.takes_whole_nodes);
+        if takes_whole_nodes {
+            amounts.fill_nodes();
+        }
+        amounts.weigh(component, gpus.map(|(_, most)| most).filter(|_| !takes_whole_nodes));
         amounts
     }
 
-    fn count(&mut self, shape: &Shape, asked: &GpuRequest) {
-        let gpus = shape.gpus(asked);
+    fn count(&mut self, shape: &Shape, asked: &GpuRequest, gpus: Option<(u64, u64)>) {
         if let Some((gpus, _)) = gpus {
             self.gpus = Quantity::Is(gpus);
             self.gpus_per_node = shape.gpus_on_busiest_node(asked, gpus);
         }
-        let (cpus, cpus_per_node) = match gpus.zip(shape.cpus_per_gpu) {
-            Some(((gpus, _), each)) => (
-                gpus.saturating_mul(each),
-                self.gpus_per_node.map(|gpus| gpus.saturating_mul(each)),
-            ),
-            None => shape.cpus_for_tasks(),
-        };
-        let floor = shape.least_cpus_per_node;
+        let (mut cpus, mut cpus_per_node) = shape.cpus_for_tasks();
+        if let Some(((gpus, _), each)) = gpus.zip(shape.cpus_per_gpu) {
+            let for_tasks = cpus_per_node.least().unwrap_or(1);
+            cpus = cpus.max(gpus.saturating_mul(each));
+            cpus_per_node = self.gpus_per_node.map(|gpus| gpus.saturating_mul(each).max(for_tasks));
+        }
+        let floor = shape.least_cpus_per_node();
         let cpus = cpus.max(floor.saturating_mul(shape.least_nodes));
         self.nodes = Quantity::Is(shape.least_nodes);
         self.cpus = Quantity::Is(cpus);
@@ -111,7 +131,20 @@ impl Amounts {
         }
     }
 
-    fn weigh(&mut self, component: &Component) {
+    /// A whole node brings all of its CPUs and GPUs, and we know the number of neither.
+    fn fill_nodes(&mut self) {
+        for count in
+            [&mut self.gpus, &mut self.gpus_per_node, &mut self.cpus, &mut self.cpus_per_node]
+        {
+            *count = count.or_more();
+        }
+        if self.gpus != Quantity::Unset {
+            self.cpus_per_gpu = Quantity::Unknown;
+        }
+    }
+
+    /// `most_gpus` is the most that the memory may be shared between, if that is known.
+    fn weigh(&mut self, component: &Component, most_gpus: Option<u64>) {
         let times = |quantity: Quantity, size: Option<u64>| match size {
             // Zero asks for all of a node's memory.
             Some(0) => Quantity::Is(UNLIMITED),
@@ -121,27 +154,29 @@ impl Amounts {
         let asked = |name| component.value(name).map(size::mebibytes);
         let one_each = if self.gpus == Quantity::Unset { Quantity::Unset } else { Quantity::Is(1) };
         if let Some(size) = asked("mem-per-gpu") {
+            // Here zero leaves the memory to the partition's default.
+            let size = size.filter(|&size| size > 0);
             self.mem_per_node = times(self.gpus_per_node, size);
             self.mem_per_gpu = times(one_each, size);
         } else if let Some(size) = asked("mem-per-cpu") {
             self.mem_per_node = times(self.cpus_per_node, size);
-            self.mem_per_gpu = match (self.cpus_per_gpu, self.cpus, self.gpus, size) {
+            self.mem_per_gpu = match (self.cpus, self.gpus, most_gpus, size) {
+                (.., Some(_), Some(0)) => Quantity::Is(UNLIMITED),
                 // From the totals, since the CPUs per GPU have been rounded up.
-                (Quantity::Is(_), Quantity::Is(cpus), Quantity::Is(gpus), Some(size @ 1..)) => {
-                    Quantity::Is(cpus.saturating_mul(size).div_ceil(gpus))
+                (Quantity::Is(cpus), Quantity::Is(gpus), Some(most), Some(size)) => {
+                    let by_totals = cpus.saturating_mul(size).div_ceil(most);
+                    let stated = component.value("cpus-per-gpu").and_then(count);
+                    let share = by_totals.max(stated.unwrap_or(0).saturating_mul(size));
+                    Quantity::settled_if(gpus == most || stated.is_some(), share)
                 }
-                (Quantity::AtLeast(cpus), ..) => {
-                    times(Quantity::AtLeast(cpus.saturating_sub(1).max(1)), size)
-                }
-                (cpus, ..) => times(cpus, size),
+                _ => Quantity::Unknown,
             };
         } else if let Some(size) = asked("mem") {
             self.mem_per_node = times(Quantity::Is(1), size);
-            self.mem_per_gpu = match (self.gpus_per_node, self.gpus, size) {
-                (Quantity::Unset, ..) => Quantity::Unset,
-                (_, _, Some(0)) => Quantity::Is(UNLIMITED),
+            self.mem_per_gpu = match (self.gpus_per_node, most_gpus, size) {
+                (_, Some(_), Some(0)) => Quantity::Is(UNLIMITED),
                 (Quantity::Is(gpus), _, Some(size)) => Quantity::Is(size.div_ceil(gpus)),
-                (_, Quantity::Is(gpus), Some(size)) => Quantity::AtLeast(size.div_ceil(gpus)),
+                (_, Some(gpus), Some(size)) => Quantity::AtLeast(size.div_ceil(gpus)),
                 _ => Quantity::Unknown,
             };
         }

@@ -4,8 +4,10 @@ mod amounts;
 mod clashes;
 mod command_line;
 mod component;
+mod cores;
 mod interplay;
 mod layers;
+mod most;
 mod outranked;
 mod script;
 mod shape;
@@ -15,6 +17,7 @@ pub use amounts::{Amounts, Quantity};
 pub use command_line::{CommandLine, is_dry_run};
 pub use component::{Component, Origin, Setting};
 pub use script::Script;
+pub use shape::NodeSize;
 
 use std::rc::Rc;
 

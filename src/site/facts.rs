@@ -11,6 +11,8 @@ use crate::text::{nearest, shown};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Fact {
     Option(Name, Kind),
+    /// The number of items in that option's list.
+    Count(Name),
     Amount(Amount),
     GpuType,
     Workdir,
@@ -66,9 +68,14 @@ impl Fact {
             return Some(Self::Variable(variable.into()));
         }
         let named = NAMED.iter().find(|(known, ..)| *known == name).map(|(.., fact)| fact.clone());
-        named.or_else(|| {
-            options::submitting(name, plugins).map(|spec| Self::Option(spec.name(), spec.kind))
-        })
+        let option = || options::submitting(name, plugins);
+        let counted = || {
+            options::submitting(name.strip_prefix("count.")?, plugins)
+                .filter(|spec| matches!(spec.kind, Kind::List | Kind::Text))
+        };
+        named
+            .or_else(|| option().map(|spec| Self::Option(spec.name(), spec.kind)))
+            .or_else(|| counted().map(|spec| Self::Count(spec.name())))
     }
 
     pub(super) fn read(
@@ -79,7 +86,13 @@ impl Fact {
     ) -> Option<Self> {
         let fact = Self::named(name, plugins);
         if fact.is_none() {
-            let help = name_meant(name, NAMED.iter().map(|(known, ..)| *known), plugins, reader);
+            let help = match name.strip_prefix("count.") {
+                Some(option) if options::submitting(option, plugins).is_some() => {
+                    format!("--{option} takes no list, so it has no items to count")
+                }
+                Some(option) => name_meant(option, std::iter::empty(), plugins, reader),
+                None => name_meant(name, NAMED.iter().map(|(known, ..)| *known), plugins, reader),
+            };
             reader.mistake(span, format!("unknown fact \"{}\"", shown(name)), help);
         }
         fact
@@ -90,7 +103,7 @@ impl Fact {
         match self {
             Self::Option(_, kind) => Unit::of(*kind),
             Self::Amount(Amount::MemPerNode | Amount::MemPerGpu) => Some(Unit::Size),
-            Self::Amount(_) => Some(Unit::Count),
+            Self::Amount(_) | Self::Count(_) => Some(Unit::Count),
             _ => None,
         }
     }
@@ -114,6 +127,11 @@ impl Fact {
         )
     }
 
+    /// It takes a process to learn these.
+    pub fn is_identity(&self) -> bool {
+        matches!(self, Self::User | Self::Group)
+    }
+
     pub fn is_option(&self, name: &str) -> bool {
         matches!(self, Self::Option(option, _) if option == name)
     }
@@ -124,6 +142,7 @@ impl fmt::Display for Fact {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Option(name, _) => write!(formatter, "--{name}"),
+            Self::Count(name) => write!(formatter, "the number of items in --{name}"),
             Self::Variable(name) => write!(formatter, "the variable {}", shown(name)),
             _ => formatter.write_str(
                 NAMED.iter().find(|(.., fact)| fact == self).map_or("", |(_, words, _)| words),

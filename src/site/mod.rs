@@ -11,6 +11,7 @@ mod profile;
 mod reader;
 mod rules;
 mod syntax;
+mod unnamed_partition;
 mod wording;
 
 use std::cell::RefCell;

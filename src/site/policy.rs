@@ -8,8 +8,9 @@ use super::partitions::{self, Partition};
 use super::profile::{KEYS, Profile, bears_on_route};
 use super::reader::Reader;
 use super::rules::{self, Rule};
+use super::unnamed_partition;
 use crate::failure::{Failure, Problem};
-use crate::findings::Id;
+use crate::findings::{Id, Severity};
 
 #[derive(Clone, Debug, Default)]
 pub struct Policy {
@@ -34,6 +35,14 @@ impl Policy {
     pub fn requires_gpu(&self) -> bool {
         let rule = self.adjustment(Id::GpuRequired);
         rule.is_some_and(|rule| !rule.when.is_empty()) || self.require_gpu.unwrap_or(rule.is_some())
+    }
+
+    /// False for a rule that only warns or only gives defaults.
+    pub fn can_reject_by(&self, rule: &Rule) -> bool {
+        let own = rule.has_checks().then_some(Severity::Error);
+        let usual = rule.adjusts.map(Id::severity).or(own);
+        !self.is_lenient
+            && usual.is_some_and(|usual| rule.severity.unwrap_or(usual) == Severity::Error)
     }
 
     pub fn partition(&self, name: &[u8]) -> Option<&Partition> {
@@ -65,7 +74,8 @@ impl Site<'_> {
         for name in self.profile_names() {
             let mut reader = Reader::default();
             self.read_profile(name, &mut reader);
-            self.read_policy(name, &mut reader);
+            let policy = self.read_policy(name, &mut reader);
+            unnamed_partition::doubt_open_allows(&policy, &mut reader);
             all.mistakes.append(&mut reader.mistakes);
             all.doubts.append(&mut reader.doubts);
         }

@@ -32,6 +32,8 @@ pub struct Rule {
     pub require: Vec<Fact>,
     pub forbid: Vec<Fact>,
     pub allow: Vec<(Fact, Vec<Pattern>)>,
+    /// Where the file has `allow`.
+    pub allow_span: Range<usize>,
     pub min: Vec<(Fact, u64)>,
     pub max: Vec<(Fact, u64)>,
     pub deny: bool,
@@ -41,14 +43,14 @@ pub struct Rule {
 
 pub type Condition = Vec<(Fact, Test)>;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Test {
     Set(bool),
     AnyOf(Vec<Pattern>),
     Range { min: Option<u64>, max: Option<u64> },
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Pattern {
     /// With `*` and `?`.
     Text(String),
@@ -63,6 +65,19 @@ impl Rule {
                 && self.allow.is_empty()
                 && self.min.is_empty()
                 && self.max.is_empty())
+    }
+
+    pub fn max_of(&self, fact: &Fact) -> Option<u64> {
+        self.max.iter().find(|(bounded, _)| bounded == fact).map(|(_, max)| *max)
+    }
+
+    pub fn needs_identity(&self) -> bool {
+        let allowed = self.allow.iter().map(|(fact, _)| fact);
+        self.facts_tested()
+            .chain(allowed)
+            .chain(&self.require)
+            .chain(&self.forbid)
+            .any(Fact::is_identity)
     }
 
     pub fn tests_partition(&self) -> bool {
@@ -103,7 +118,10 @@ impl RuleReader<'_> {
                 }
                 "require" => rule.require = self.facts(value, key),
                 "forbid" => rule.forbid = self.facts(value, key),
-                "allow" => rule.allow = self.each_fact(value, key, Self::patterns),
+                "allow" => {
+                    rule.allow = self.each_fact(value, key, Self::patterns);
+                    rule.allow_span = value.span();
+                }
                 "min" => rule.min = self.each_fact(value, key, Self::bound),
                 "max" => rule.max = self.each_fact(value, key, Self::bound),
                 "deny" => rule.deny = self.reader.boolean(value) == Some(true),
@@ -227,7 +245,7 @@ impl RuleReader<'_> {
         let mut entries = Vec::new();
         for (name, value) in self.reader.table(node).into_iter().flatten() {
             match (name.get_ref().as_ref(), value.get_ref()) {
-                (prefix @ ("job" | "env"), DeValue::Table(inner)) => {
+                (prefix @ ("job" | "env" | "count"), DeValue::Table(inner)) => {
                     entries.extend(inner.iter().map(|(name, value)| {
                         (format!("{prefix}.{}", name.get_ref()), name.span(), value)
                     }));
@@ -311,13 +329,8 @@ impl RuleReader<'_> {
                 Fact::Option(_, Kind::List) | Fact::GpuType | Fact::User | Fact::Group | Fact::Host
             )
         {
-            let list: Vec<String> =
-                text.split(',').take(3).map(|item| format!("\"{}\"", shown(item.trim()))).collect();
-            return self.reader.refuse(
-                node,
-                "a comma in a text does not make a list",
-                format!("write [{}]", list.join(", ")),
-            );
+            let help = for_comma(fact, &text);
+            return self.reader.refuse(node, "a comma in a text does not make a list", help);
         }
         Some(Pattern::Text(if fact.ignores_case() { text.to_ascii_lowercase() } else { text }))
     }
@@ -331,5 +344,23 @@ impl RuleReader<'_> {
                 "use allow, or one of the job.* amounts",
             ),
         }
+    }
+}
+
+/// A list matches if any of its items does, so `["*", "*"]` would match every value.
+fn for_comma(fact: &Fact, text: &str) -> String {
+    let items = text.split(',').map(str::trim);
+    let matches_all = |item: &str| item.trim_matches(['*', '?']).is_empty() && item.contains('*');
+    match fact {
+        _ if !items.clone().any(matches_all) => {
+            let list: Vec<String> =
+                items.take(3).map(|item| format!("\"{}\"", shown(item))).collect();
+            format!("write [{}]", list.join(", "))
+        }
+        Fact::Option(name, _) => format!(
+            "each item is matched by itself; to test for several, write count.{name} = {{ min = {} }} in when or unless",
+            items.count()
+        ),
+        _ => "each item is matched by itself, so leave the comma out".into(),
     }
 }

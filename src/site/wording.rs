@@ -24,6 +24,7 @@ impl Fact {
             Self::Amount(Amount::ArraySize) => "a job array".into(),
             Self::Amount(Amount::MemPerNode | Amount::MemPerGpu) => "an amount of memory".into(),
             Self::GpuType => "a GPU type".into(),
+            Self::Count(name) => format!("--{name}"),
             _ => self.to_string(),
         }
     }

@@ -21,6 +21,10 @@ fn a_gpu_or_a_share_of_one_is_required() {
         ("--gpus=0", "gpu-required"),
         ("--gres=shard:1", ""),
         ("-n2 --ntasks-per-gpu=2", ""),
+        ("-n1 --ntasks-per-gpu=2", "gpu-required"),
+        ("-n3 --ntasks-per-tres=4", "gpu-required"),
+        ("-n1 --ntasks-per-gpu=2 --gres=gpu:1", ""),
+        ("-N1 --ntasks-per-gpu=2", ""),
     ];
     assert_findings(&Sandbox::new(), "tinygpu", &cases);
 }

@@ -192,3 +192,152 @@ fn groups_are_told_apart_even_by_an_id_that_ignores_z() {
     sandbox.stdout("printf '#!/bin/sh\\necho a b\\n' >$ROOT/usr/bin/id; chmod +x $ROOT/usr/bin/id");
     assert_eq!(sandbox.findings("srun.p x"), "");
 }
+
+#[test]
+fn a_minimum_is_held_against_the_most_that_the_job_can_get() {
+    assert_fires(
+        "min.job.cpus-per-node = 32",
+        &[
+            ("-N1", true),
+            ("-N1 --exclusive", false),
+            ("-N1 --exclusive=user", true),
+            ("-c30", true),
+            // Slurm rounds up to whole cores.
+            ("-c31", false),
+            ("-c16", true),
+            ("-c16 --hint=nomultithread", false),
+            // The partition may have DefCpuPerGPU, which -c switches off.
+            ("-G1", false),
+            ("-G1 -c2", true),
+            // MaxMemPerCPU may add CPUs.
+            ("--mem=1G", true),
+            ("--mem=100G", false),
+            ("--mem=0", false),
+        ],
+    );
+    assert_fires(
+        "min.job.gpus = 4",
+        &[
+            ("-G1", true),
+            ("-G1 --exclusive", false),
+            ("--gres=gpu:2", true),
+            ("-N1-2 --gres=gpu:2", false),
+            ("-n2 --gres=gpu:2", true),
+            ("-n200 --gres=gpu:2", false),
+            ("--sockets-per-node=2 --gpus-per-socket=2", false),
+        ],
+    );
+    assert_fires(
+        "min.job.mem-per-node = '32G'",
+        &[
+            ("--mem=0", false),
+            ("--mem=1G --exclusive", true),
+            ("--mem-per-cpu=1G", true),
+            ("--mem-per-cpu=1G -c31", false),
+            ("--mem-per-cpu=1G --exclusive", false),
+            ("-G1 --mem-per-gpu=1G --exclusive", false),
+        ],
+    );
+    assert_fires(
+        "min.job.nodes = 2",
+        &[("", true), ("-n4", true), ("-n150", false), ("-N1-3", false), ("-G8", false)],
+    );
+    assert_fires("min.nodes = 2", &[("-N1", true), ("-N1-3", false)]);
+}
+
+#[test]
+fn a_whole_node_has_an_unknown_share_for_each_gpu() {
+    assert_fires(
+        "max = { job.cpus-per-gpu = 16, job.mem-per-gpu = '64G' }",
+        &[
+            ("-G1 -c64", true),
+            ("-G1 -c64 --exclusive", false),
+            ("-G1 -c64 --exclusive=user", true),
+            ("--gres=gpu:1 --mem=0 --exclusive", false),
+            ("--gres=gpu:1 --mem=200G --exclusive", false),
+            ("-G1 --mem-per-gpu=65G --exclusive", true),
+            ("-G1 --mem-per-gpu=0", false),
+        ],
+    );
+    assert_fires("deny = true\nwhen.job.cpus = { max = 4 }", &[("", true), ("--exclusive", false)]);
+}
+
+#[test]
+fn a_cap_per_gpu_expects_tasks_to_be_packed_where_they_may_fit() {
+    assert_fires(
+        "max.job.cpus-per-gpu = 32",
+        &[
+            ("-n2 -c32 --gres=gpu:1", true),
+            ("-n2 -c16 --gres=gpu:1", false),
+            ("-n2 -c32 --gres=gpu:1 -N2", false),
+            ("-n2 -c32 --gres=gpu:1 --ntasks-per-node=1", false),
+            ("-n2 -c32 --gres=gpu:1 --mem-per-cpu=8G", false),
+            ("-n512 --gres=gpu:4", false),
+        ],
+    );
+    assert_fires("max.job.cpus-per-gpu = 100", &[("-n200 --gres=gpu:1", false)]);
+    assert_fires(
+        "max.job.mem-per-gpu = '32G'",
+        &[("-n2 -c32 --mem-per-cpu=1G --gres=gpu:1", true), ("-n2 --mem=32G --gres=gpu:1", false)],
+    );
+
+    // The table shows that a node has 4 GPUs, and so room for four shares.
+    let example = Sandbox::new();
+    assert_eq!(
+        example.findings("sbatch.tinygpu -n4 -c32 --gres=gpu:a100:2 --wrap=x"),
+        "cpu-share-a100"
+    );
+    assert_eq!(example.findings("sbatch.tinygpu -n256 --gres=gpu:a100:4 --wrap=x"), "");
+}
+
+#[test]
+fn the_items_of_a_list_can_be_counted() {
+    assert_fires("max = { count.qos = 1 }", &[("-q a", false), ("-q a,", false), ("-q a,b", true)]);
+    assert_fires(
+        "deny = true\nwhen = { count.gres = { min = 2 } }",
+        &[("", false), ("--gres=gpu:2", false), ("--gres=gpu:1,tmp:5", true)],
+    );
+    assert_fires(
+        "max = { 'count.exclude' = 2 }",
+        &[("-x 'n[1,2]'", false), ("-x 'n[1-3]'", true), ("-x ./hosts", false)],
+    );
+}
+
+#[test]
+fn check_warns_only_where_a_job_gets_round_allow_by_naming_no_partition() {
+    let allow = "{ id = 'r', when.group = 'g', allow.partition = 'lab' }";
+    let with = |other: &str| format!("rules = [{allow}, {other}]");
+    let lab = "defaults.partition = 'lab'";
+    for (profile, is_open) in [
+        (with(""), true),
+        (with("") + "\npartitions.work.default = true", true),
+        (with("") + "\npartitions.lab.default = true", false),
+        (with("") + "\n" + lab, false),
+        (with("{ id = 'o', require = 'partition' }"), false),
+        (with("{ id = 'o', require = 'partition', severity = 'warning' }"), true),
+        (with("{ id = 'o', deny = true, when.partition = false }"), false),
+        (with("{ id = 'o', deny = true, when.partition = 'x' }"), true),
+        (with(&format!("{{ id = 'o', when.group = 'g', {lab} }}")), false),
+        (with(&format!("{{ id = 'o', when.group = 'h', {lab} }}")), true),
+        (with(&format!("{{ id = 'o', when.command = 'sbatch', {lab} }}")), true),
+        (
+            with(&format!(
+                "{{ id = 'o', when.command = 'sbatch', {lab} }}, {{ id = 'q', unless.command = 'sbatch', {lab} }}"
+            )),
+            false,
+        ),
+        (
+            with(&format!(
+                "{{ id = 'o', when.hold = true, {lab} }}, {{ id = 'q', unless.hold = true, {lab} }}"
+            )),
+            false,
+        ),
+        ("rules = [{ id = 'r', allow.partition = 'lab', require = 'partition' }]".into(), false),
+        ("rules = [{ id = 'r', allow.partition = 'lab', when.partition = true }]".into(), false),
+        ("rules = [{ id = 'r', allow.partition = '*' }]".into(), false),
+    ] {
+        let printed =
+            Sandbox::with_site(&format!("[profiles.p]\n{profile}")).stdout("slurmwrap check 2>&1");
+        assert_eq!(printed.contains("names no partition"), is_open, "{profile}\n{printed}");
+    }
+}

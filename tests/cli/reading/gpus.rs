@@ -28,13 +28,21 @@ fn every_spelling_counts() {
         "--tres-per-task=cpu=4,gres/gpu:a100=1 -n2",
         "--tres-per-task=gres:gpu:2 -n1",
         "--ntasks-per-gpu=2 -n4",
+        "--ntasks-per-gpu=3 -N2",
     ] {
         assert_eq!(gpus(words), 2, "{words}");
     }
 }
 
 #[test]
-fn so_do_variables_and_pbs_lines() {
+fn sbatch_has_a_task_and_so_gpus_for_each_socket_but_srun_has_not() {
+    let words = "-N1 --sockets-per-node=2 --gpus-per-socket=2";
+    assert_eq!(gpus(words), 4);
+    assert_eq!(with_script("").plan(&format!("srun.open {words} x"))["components"][0]["gpus"], 2);
+}
+
+#[test]
+fn variables_and_pbs_lines_count() {
     for (variable, lines) in [
         ("SBATCH_GRES=gpu:2", ""),
         ("SBATCH_GPUS=2", ""),
