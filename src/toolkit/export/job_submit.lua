@@ -38,17 +38,39 @@ end
 
 -- Reading the job -------------------------------------------------------------
 
+local POWERS = { k = 1, m = 2, g = 3, t = 4, p = 5 }
+local BASES = { [""] = 1024, ib = 1024, b = 1000 }
+
+-- A number, with a suffix such as k, kib or kb or without. So 2080 is a count, and 2080ti is not.
+local function count_in(text)
+  local digits, letter, rest = text:lower():match("^%s*%+?(%d+)(.?)(.*)$")
+  if letter == "" then return tonumber(digits) end
+  if POWERS[letter] and BASES[rest] then return tonumber(digits) * BASES[rest] ^ POWERS[letter] end
+end
+
 -- An entry is gres:gpu[:TYPE][:N], or from 23.11 gres/gpu[:TYPE][:N] or gres/gpu[:TYPE]=N.
 -- Gives the type ("" for any) and the count, which is nil for a share of a GPU or an odd number.
 local function gpus_in(entry)
-  local fields = split(entry:gsub("^gres[:/]", ""), ":=")
-  local name, kind, count = fields[1], fields[2] or "", fields[3]
+  local fields = {}
+  for field in (entry:gsub("^gres[:/]", "") .. ":"):gmatch("([^:=]*)[:=]") do
+    fields[#fields + 1] = field
+  end
+  local name, kind, count = fields[1], fields[2], fields[3]
   if name ~= "gpu" and name ~= "shard" and name ~= "mps" then return "", 0 end
-  if not count and kind:lower() == "none" then return "", 0 end
-  if not count and kind:lower():match("^%s*%+?%d+[kmgtp]?i?b?$") then kind, count = "", kind end
-  count = tonumber((count or "1"):match("^%s*%+?(%d+)$") or "")
+  if kind == "" or fields[4] then return "", nil end
+  if not kind then
+    kind, count = "", 1
+  elseif count then
+    count = count_in(count)
+  elseif kind:lower() == "none" then
+    return "", 0
+  elseif count_in(kind) then
+    kind, count = "", count_in(kind)
+  else
+    count = 1
+  end
   if count == 0 then return "", 0 end
-  if name ~= "gpu" or not count or count > 1e9 or fields[4] then return "", nil end
+  if name ~= "gpu" or not count or count > 1e9 then return "", nil end
   return kind, count
 end
 
@@ -72,7 +94,9 @@ local function gpu_request(job)
     request[scope] = total
   end
   request.tasks_per_gpu = given(job.ntasks_per_tres, slurm.NO_VAL16)
-  request.is_made = request.is_made or request.tasks_per_gpu ~= nil
+  -- Slurm divides the tasks by this and rounds down, so too few of them get no GPU.
+  local tasks = given(job.num_tasks, slurm.NO_VAL) or math.huge
+  request.is_made = request.is_made or (request.tasks_per_gpu and tasks >= request.tasks_per_gpu)
   return request
 end
 
@@ -112,13 +136,18 @@ local function has_types(partition, types)
     and not first(types, function(kind) return not partition.types[kind] end)
 end
 
+-- Only a table of types can say that a type is not there.
+local function may_have_types(partition, types)
+  return partition and (not partition.types or has_types(partition, types))
+end
+
 local function home_of(types)
   return first(site.partitions, function(partition) return has_types(partition, types) end)
 end
 
 local function partition_to_add(types)
   local usual = split(site.added_partition or site.slurms_partition, ",")
-  local will_do = first(usual, function(name) return has_types(partition_named[name], types) end)
+  local will_do = first(usual, function(name) return may_have_types(partition_named[name], types) end)
   local home = #types > 0 and not will_do and home_of(types)
   return home and home.name or site.added_partition
 end
@@ -143,7 +172,7 @@ local function shown(text)
 end
 
 local function check_types(types, partitions, place)
-  local may_have = function(partition) return not partition.types or has_types(partition, types) end
+  local may_have = function(partition) return may_have_types(partition, types) end
   if first(partitions, may_have) then return nil end
   local unknown = first(types, function(kind) return not is_type[kind] end)
   if unknown then

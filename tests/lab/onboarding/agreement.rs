@@ -21,6 +21,8 @@ const SHAPES: &[&str] = &[
     "--gres=gpu:0",
     "--gres=gpu",
     "--gres=gpu:@",
+    "--gres=gpu:2080ti",
+    "--gres=gpu:1k",
     "--gres=gpu:@ -N2",
     "--gres=gpu:@,gpu:0",
     "--gres=gpu:rtx2080ti:1,gpu:rtx3080:1",
@@ -40,6 +42,8 @@ const SHAPES: &[&str] = &[
     "--gpus-per-task=@ --ntasks-per-node=2 -N1",
     "--gpus-per-socket=@ --sockets-per-node=1",
     "--ntasks-per-gpu=2 -n4",
+    "--ntasks-per-gpu=2 -n1",
+    "--ntasks-per-gpu=2 -N1",
     "--ntasks-per-gpu=1 -n12 -N1",
 ];
 

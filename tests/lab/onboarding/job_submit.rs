@@ -100,3 +100,66 @@ fn the_sites_text_and_the_users_stay_text() {
     assert_eq!(outcome.status, 1);
     assert!(outcome.stderr.contains(message) && outcome.stderr.contains(help), "{outcome:?}");
 }
+
+#[test]
+fn a_lone_field_is_a_count_only_if_slurm_reads_it_as_one() {
+    let frontend = tinygpu_with("require-gpu = true");
+    let _loaded = Tinygpu::enforcing(&frontend);
+    for (field, id) in [
+        ("2080ti", "unknown-gpu-type"),
+        ("0ti", "unknown-gpu-type"),
+        ("1b", "unknown-gpu-type"),
+        ("1ib", "unknown-gpu-type"),
+        ("2080", "gpu-count"),
+        ("1k", "gpu-count"),
+        ("1KiB", "gpu-count"),
+        ("1kb", "gpu-count"),
+        ("0k", "gpu-required"),
+    ] {
+        let request = format!("--hold --gres=gpu:{field} --wrap=true");
+        assert_eq!(frontend.findings(&format!("sbatch.tinygpu {request}")), id, "{field}");
+        let bare = frontend.run(&format!("/usr/bin/sbatch {request}"));
+        assert!(bare.stderr.contains(&format!("[{id}]")), "{field}: {bare:?}");
+    }
+}
+
+#[test]
+fn ntasks_per_gpu_passes_just_where_it_gets_the_job_a_gpu() {
+    let frontend = tinygpu_with("require-gpu = true");
+    let commands = ["srun @ true", "salloc @ true", "sbatch @ --wrap=true"];
+    let sizes = ["-n1", "-n2", "-N1", "-N2", "-N1 -n1", "-n1 -G1"];
+    let lines: Vec<String> = commands
+        .iter()
+        .flat_map(|command| sizes.map(|size| command.replace('@', &format!("{size} @"))))
+        .map(|line| format!("/usr/bin/{}", line.replace('@', "--ntasks-per-gpu=2 -J $name")))
+        .collect();
+    // `None` where Slurm itself refuses the request.
+    let gets_a_gpu: Vec<Option<bool>> = (lines.iter().enumerate())
+        .map(|(number, line)| {
+            let name = format!("name=${{ROOT##*/}}-{number}");
+            frontend.run(&format!("{name}; {line}"));
+            let tres = frontend.stdout(&format!("{name}; squeue -h -t all -n $name -O tres:200"));
+            (!tres.is_empty()).then(|| tres.contains("gres/gpu"))
+        })
+        .collect();
+    assert!(gets_a_gpu.contains(&Some(true)) && gets_a_gpu.contains(&Some(false)));
+
+    let _loaded = Tinygpu::enforcing(&frontend);
+    for (line, gets_a_gpu) in lines.iter().zip(gets_a_gpu) {
+        let Some(gets_a_gpu) = gets_a_gpu else { continue };
+        let outcome = frontend.run(&format!("name=again; {line}"));
+        assert_eq!(outcome.stderr.contains("[gpu-required]"), !gets_a_gpu, "{line}: {outcome:?}");
+    }
+}
+
+#[test]
+fn a_typed_job_stays_in_a_usual_partition_that_may_have_the_type() {
+    for work in ["{ default = true, gpus = 8 }", "{ default = true }"] {
+        let frontend = Frontend::alone().of_cluster("tinygpu");
+        frontend.site(&format!(
+            "[profiles.tinygpu.partitions]\nwork = {work}\nv100.gpus.rtx3080 = 8\n"
+        ));
+        let _loaded = Tinygpu::enforcing(&frontend);
+        assert_eq!(partition(&frontend, "--gres=gpu:rtx3080:1"), "work");
+    }
+}
