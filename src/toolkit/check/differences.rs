@@ -10,17 +10,17 @@ use crate::toolkit::clusters::cluster::{Cluster, Gpus, LivePartition};
 use crate::toolkit::clusters::draft;
 
 /// How a message names the profile's cluster. It is a difference if the route led to another.
-pub fn place(profile: &Profile, cluster: &Cluster) -> Result<String, Problem> {
+pub fn place(profile: &Profile, cluster: &Cluster) -> Result<String, Box<Problem>> {
     match &profile.cluster {
         None => Ok(format!("the local cluster {}", shown(&cluster.name))),
         Some(_) if profile.is_of_cluster(cluster.name.as_bytes()) => Ok(shown(&cluster.name)),
         Some(meant) => {
             let (meant, found) = (shown(meant), shown(&cluster.name));
             let conf = escaped(profile.slurm_conf.as_deref().unwrap_or_default());
-            Err(problem(
+            Err(Box::new(problem(
                 format!("its slurm-conf {conf} leads to cluster {found}, not to {meant}"),
                 format!("every command would go to {found}; name {meant}'s own slurm.conf"),
-            ))
+            )))
         }
     }
 }

@@ -94,7 +94,7 @@ fn compare(site: &Site<'_>, client: Client<'_>, asker: Asker) -> Result<Comparis
         let there = match differences::place(profile, cluster) {
             Ok(there) => there,
             Err(problem) => {
-                problems.push(plain(problem));
+                problems.push(plain(*problem));
                 continue;
             }
         };
