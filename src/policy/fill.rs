@@ -9,9 +9,11 @@ use super::job::{Context, Job};
 use crate::environment;
 use crate::failure::Failure;
 use crate::request::{Component, Setting};
-use crate::site::{Partition, Policy, Preset, Rule};
+use crate::site::{Partition, PartitionGpus, Policy, Preset, Rule};
 use crate::slurm::command::Command;
 use crate::slurm::families;
+use crate::slurm::options::{Argument, Table};
+use crate::slurm::release::{Release, Releases};
 use crate::slurm::values::time;
 use crate::text::{listed, shown};
 
@@ -60,16 +62,15 @@ fn assuming(context: Context<'_>, types: Option<&[BString]>) -> Result<Vec<Setti
     let mut added = alike(partitions?);
 
     let offers: Vec<Vec<Setting>> = jobs(&added).iter().map(offered).collect::<Result<_, _>>()?;
-    // GPUs first, as the per-GPU defaults depend on whether the job has any in the end.
-    for gpu_round in [true, false] {
-        let taken = jobs(&added).into_iter().zip(&offers).map(|(job, offers)| {
-            let fits = |offer: &&Setting| {
-                is_of_gpu_family(offer) == gpu_round
-                    && (job.has_gpu() || !families::PER_GPU.contains(&offer.name.as_ref()))
-            };
-            first_of_each_family(offers.iter().filter(fits), &job.options)
-        });
-        added.extend(alike(taken.collect()));
+    let needs_a_size = offers.iter().flatten().any(Setting::needs_a_size);
+    for round in [Round::Size, Round::Gpus, Round::Rest] {
+        let of_round = |offers: &Vec<Setting>| {
+            offers.iter().filter(|offer| Round::of(offer, needs_a_size) == round).cloned().collect()
+        };
+        let offers: Vec<Vec<Setting>> = offers.iter().map(of_round).collect();
+        if offers.iter().all(|offers| !offers.is_empty()) {
+            added.extend(taken_by_all(&jobs(&added), &offers));
+        }
     }
     let order = offers.first().map(Vec::as_slice).unwrap_or_default();
     added.sort_by_key(|setting| order.iter().position(|offer| offer == setting));
@@ -88,6 +89,41 @@ fn raise_time_to_time_min(added: &mut [Setting], components: &[Component]) {
         let reason = "the default time, raised to --time-min";
         *default = Setting::added("time", Some(time::spell(minutes).into()), reason);
     }
+}
+
+/// A default is judged after those on which it may depend.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Round {
+    /// Only ahead of a default such as `gpus-per-task`. Otherwise the size gives way to the GPUs.
+    Size,
+    Gpus,
+    Rest,
+}
+
+impl Round {
+    fn of(offer: &Setting, gpus_need_a_size: bool) -> Self {
+        if members(offer).iter().any(|member| families::GPU.contains(member)) {
+            Self::Gpus
+        } else if gpus_need_a_size && offer.gives_a_size() {
+            Self::Size
+        } else {
+            Self::Rest
+        }
+    }
+}
+
+/// `offers` has a list for each job.
+fn taken_by_all(jobs: &[Job<'_>], offers: &[Vec<Setting>]) -> Vec<Setting> {
+    let mut common = alike(jobs.iter().zip(offers).map(|(job, own)| taken(job, own)).collect());
+    // A default may have suited a component only beside one that another component has ruled out.
+    while jobs.len() > 1 {
+        let fewer = alike(jobs.iter().map(|job| taken(job, &common)).collect());
+        if fewer.len() == common.len() {
+            break;
+        }
+        common = fewer;
+    }
+    common
 }
 
 /// An added word reaches later components too, by carrying or as the last stretch, so it must suit them all.
@@ -120,13 +156,16 @@ fn partition(job: &Job<'_>, types: &[BString]) -> Result<Option<Setting>, Failur
 
     let has_types =
         |partition: &&Partition| types.iter().all(|name| partition.gpus_of_type(name).is_some());
+    // The job is moved only if the table says that the type is not there.
+    let may_have_types =
+        |partition: &Partition| partition.gpu_types().is_none() || has_types(&partition);
     let usual = policy
         .default_partition()
         .or(policy.marked_partition().map(|partition| partition.name.as_str()));
     let usual_will_do = usual
         .unwrap_or_default()
         .split(',')
-        .any(|name| policy.partition(name.as_bytes()).filter(has_types).is_some());
+        .any(|name| policy.partition(name.as_bytes()).is_some_and(may_have_types));
     let named = |name: &str, reason: String| Setting::added("partition", Some(name.into()), reason);
     Ok(
         match policy
@@ -154,7 +193,7 @@ fn offered(job: &Job<'_>) -> Result<Vec<Setting>, Failure> {
         // A variable that cleared the option, such as SBATCH_OVERCOMMIT=0, is not silence.
         name => {
             let rows = call.table.rows(name.as_bytes()).iter();
-            call.table.exactly(name.as_bytes()).is_some()
+            is_known_to_the_command(preset, call.table)
                 && rows.flat_map(|row| row.variables).all(|name| call.env.get(name).is_none())
         }
     };
@@ -175,36 +214,80 @@ fn offered(job: &Job<'_>) -> Result<Vec<Setting>, Failure> {
     offers.extend(
         policy.defaults.iter().filter(is_usable).map(|preset| as_setting(preset, PROFILE_DEFAULT)),
     );
+    // Slurm takes the hosts from this file, unless an option names some.
+    let with_hosts = (call.env.non_empty("SLURM_HOSTFILE"))
+        .map(|file| job.options.with(Setting::added("nodefile", Some(file.clone()), "")));
+    let asked = with_hosts.as_ref().unwrap_or(&job.options);
     offers.retain(|offer| {
-        !job.options.clashes_with(offer)
+        !(asked.is_overridden_by(offer)
+            || with_hosts.is_some() && families::are_rivals("nodefile", &offer.name))
             && !request.is_misread_with(offer, &call.line, call.env, call.machine)
     });
     Ok(offers)
 }
 
-fn first_of_each_family<'s>(
-    offers: impl Iterator<Item = &'s Setting>,
-    options: &'s Component,
-) -> Vec<Setting> {
-    let mut present: BTreeSet<&str> = options.settings().flat_map(members).collect();
-    let is_free = |offer: &&'s Setting| {
-        let own = members(offer);
-        let free =
-            !own.iter().any(|member| present.iter().any(|other| families::silences(other, member)));
-        if free {
-            present.extend(own);
-        }
-        free
+/// A default shows that the site's release has the option, but perhaps only in another of the three commands.
+fn is_known_to_the_command(preset: &Preset, table: Table<'_>) -> bool {
+    let name = preset.name.as_bytes();
+    let has_it = |table: Table<'_>, release| {
+        table.rows(name).iter().any(|row| row.releases.contains(release))
     };
-    offers.filter(is_free).cloned().collect()
+    let only_others_have_it = |release: Release| {
+        table.possible_releases().contains(release)
+            && !has_it(table, release)
+            && Command::SUBMITTING
+                .into_iter()
+                .any(|other| has_it(table.for_command(other), release))
+    };
+    // `--wait` is a flag in sbatch. In srun it would take the user's next word for its value.
+    let wrong_form = if preset.value.is_some() { Argument::None } else { Argument::Required };
+    table.exactly(name).is_some_and(|spec| spec.argument != wrong_form)
+        && !Release::KNOWN.into_iter().any(only_others_have_it)
+}
+
+/// Each offer is held against the job with those taken before it, so the first to fill a family wins.
+fn taken(job: &Job<'_>, offers: &[Setting]) -> Vec<Setting> {
+    let releases = job.context.call.table.possible_releases();
+    // srun counts the tasks itself, and does so alike in every release.
+    let for_counts =
+        if job.context.request.command == Command::Srun { Releases::ALL } else { releases };
+    let mut options = job.options.clone();
+    let mut present: BTreeSet<&str> = job.options.settings().flat_map(members).collect();
+    let mut taken = Vec::new();
+    for offer in offers {
+        let own = members(offer);
+        let has_rival =
+            |member: &&str| present.iter().any(|other| families::silences(other, member));
+        if !own.iter().any(has_rival)
+            && !options.is_refused_with(offer, releases)
+            && options.can_be_spread_with(offer, for_counts, || most_gpus_on_a_node(job))
+        {
+            present.extend(own);
+            options.set(offer.clone());
+            taken.push(offer.clone());
+        }
+    }
+    taken
+}
+
+/// Of the job's types, in its best partition. `None` if the table does not say.
+fn most_gpus_on_a_node(job: &Job<'_>) -> Option<u64> {
+    let types = &job.amounts.gpu_types;
+    let most_in = |name: &[u8]| {
+        let partition = job.context.policy.partition(name)?;
+        match partition.gpus.as_ref()? {
+            PartitionGpus::Untyped(count) => Some(*count),
+            PartitionGpus::Typed(counts) if types.is_empty() => counts.values().copied().max(),
+            PartitionGpus::Typed(_) => {
+                types.iter().filter_map(|name| partition.gpus_of_type(name)).max()
+            }
+        }
+    };
+    job.partitions().into_iter().filter_map(most_in).max()
 }
 
 fn members(setting: &Setting) -> Vec<&str> {
     families::members(&setting.name, setting.text())
-}
-
-fn is_of_gpu_family(setting: &Setting) -> bool {
-    members(setting).iter().any(|member| families::GPU.contains(member))
 }
 
 pub fn as_setting(preset: &Preset, reason: impl Into<String>) -> Setting {

@@ -11,6 +11,7 @@ mod most;
 mod outranked;
 mod script;
 mod shape;
+mod spread;
 mod user_defaults;
 
 pub use amounts::{Amounts, Quantity};

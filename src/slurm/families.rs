@@ -15,9 +15,6 @@ pub const GPU: &[&str] = &[
 pub const MEMORY: &[&str] = &["mem", "mem-per-cpu", "mem-per-gpu"];
 pub const CPU: &[&str] = &["cpus-per-task", "cpus-per-gpu", CPU_PER_TASK];
 
-/// Options that make sense only for a job with a GPU.
-pub const PER_GPU: &[&str] = &["cpus-per-gpu", "mem-per-gpu", "gpu-bind", "gpu-freq"];
-
 // `--tres-per-task` joins a family by what it names.
 const GPU_PER_TASK: &str = "tres-per-task=gpu";
 const CPU_PER_TASK: &str = "tres-per-task=cpu";

@@ -189,3 +189,20 @@ fn a_default_gpu_type_picks_its_partition() {
     assert_eq!(sandbox.added("srun.p x"), "--partition=other --qos=q --gres=gpu:b:1");
     assert_eq!(sandbox.added("srun.p -G1 x"), "");
 }
+
+#[test]
+fn a_typed_job_leaves_the_usual_partition_only_if_the_table_says_that_the_type_is_not_there() {
+    let added = |usual: &str| {
+        let site =
+            format!("profiles.p.partitions = {{ {usual}, other = {{ gpus = {{ b = 1 }} }} }}");
+        Sandbox::with_site(&site).added("srun.p -G b:1 x")
+    };
+    for gpus in ["", ", gpus = 4", ", gpus = { a = 1, b = 1 }"] {
+        assert_eq!(added(&format!("usual = {{ default = true{gpus} }}")), "", "{gpus}");
+    }
+    for gpus in ["0", "{ a = 1 }"] {
+        let usual = format!("usual = {{ default = true, gpus = {gpus} }}");
+        assert_eq!(added(&usual), "--partition=other", "{gpus}");
+    }
+    assert_eq!(added("unmarked = { gpus = 4 }"), "--partition=other");
+}

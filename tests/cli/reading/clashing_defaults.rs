@@ -4,8 +4,15 @@ use crate::support::Sandbox;
 
 #[track_caller]
 fn is_added(default: &str, line: &str) -> bool {
-    let sandbox =
-        Sandbox::with_site(&format!("version = 1\n[profiles.p]\ndefaults = {{ {default} }}\n"));
+    is_added_at("", default, line)
+}
+
+/// `site` has keys for the top of the file.
+#[track_caller]
+fn is_added_at(site: &str, default: &str, line: &str) -> bool {
+    let sandbox = Sandbox::with_site(&format!(
+        "version = 1\n{site}\nprofiles.p.defaults = {{ {default} }}\n"
+    ));
     sandbox.write("job.sh", "#!/bin/sh\n");
     sandbox.write("pbs.sh", "#!/bin/sh\n#PBS -q a\n");
     sandbox.write("sub/job.sh", "#!/bin/sh\n");
@@ -45,4 +52,84 @@ fn chdir_gives_way_only_if_sbatch_would_then_find_another_script() {
 fn a_variable_that_clears_a_flag_is_not_silence() {
     assert!(is_added("overcommit = true", "sbatch.p job.sh"));
     assert!(!is_added("overcommit = true", "SBATCH_OVERCOMMIT=0 sbatch.p job.sh"));
+}
+
+#[test]
+fn a_time_is_added_beside_a_deadline_only_if_it_surely_fits() {
+    let is_added = |options: &str| is_added("time = '1:00:00'", &format!("srun.p {options} x"));
+    for deadline in ["now+61minutes", "now+2hours", "NOW+1day", "now+7200"] {
+        assert!(is_added(&format!("--deadline={deadline}")), "{deadline}");
+    }
+    for deadline in ["now+30minutes", "now+1hour", "now+90", "16:00", "now+2hours -b now+90minutes"]
+    {
+        assert!(!is_added(&format!("--deadline={deadline}")), "{deadline}");
+    }
+}
+
+#[test]
+fn per_gpu_defaults_need_whole_gpus() {
+    for default in ["cpus-per-gpu = 2", "mem-per-gpu = '1G'"] {
+        for options in ["--gres=gpu:1", "-n4 --ntasks-per-gpu=2"] {
+            assert!(is_added(default, &format!("sbatch.p {options} job.sh")), "{options}");
+        }
+        for options in ["--gres=shard:1", "--gres=mps:50", "--gres=gpu:0"] {
+            assert!(!is_added(default, &format!("sbatch.p {options} job.sh")), "{options}");
+        }
+    }
+}
+
+#[test]
+fn a_size_gives_way_to_more_gpus_than_its_nodes_hold() {
+    let table = "profiles.p.partitions = { four = { gpus = 4 }, eight = { gpus = { a = 8 } } }";
+    for default in ["nodes = 1", "ntasks = 1", "ntasks-per-node = 1"] {
+        assert!(is_added_at(table, default, "sbatch.p -p four -G4 job.sh"));
+        assert!(is_added_at(table, default, "sbatch.p -p eight -G8 job.sh"));
+        assert!(!is_added_at(table, default, "sbatch.p -p four -G8 job.sh"));
+        assert!(is_added(default, "sbatch.p --gres=gpu:8 job.sh"));
+        assert!(!is_added(default, "sbatch.p -G8 job.sh"));
+    }
+}
+
+#[test]
+fn a_default_that_only_some_releases_take_is_added_if_the_site_names_one_of_them() {
+    let at = |release: &str| format!("slurm.release = '{release}'");
+    assert!(is_added_at(&at("24.11"), "ntasks-per-node = 1", "sbatch.p -G8 job.sh"));
+    assert!(!is_added_at(&at("26.05"), "ntasks-per-node = 1", "sbatch.p -G8 job.sh"));
+    let two_tasks = "srun.p --ntasks-per-core=2 x";
+    assert!(is_added_at(&at("22.05"), "threads-per-core = 1", two_tasks));
+    assert!(!is_added("threads-per-core = 1", two_tasks));
+    assert!(is_added("threads-per-core = 2", two_tasks));
+    assert!(is_added_at(&at("22.05"), "gid = 7", "srun.p x"));
+    assert!(!is_added("gid = 7", "srun.p x"));
+    assert!(is_added("gid = 7", "sbatch.p job.sh"));
+    assert!(is_added("extra = 'a'", "srun.p x"));
+    assert!(!is_added_at(&at("22.05"), "extra = 'a'", "srun.p x"));
+}
+
+#[test]
+fn gpus_per_task_need_a_number_of_tasks() {
+    for options in ["-n2", "-N2", "-N2 --ntasks-per-node=4"] {
+        assert!(is_added("gpus-per-task = 1", &format!("sbatch.p {options} job.sh")), "{options}");
+    }
+    for options in ["", "-N1-2", "--ntasks-per-node=2"] {
+        assert!(!is_added("gpus-per-task = 1", &format!("sbatch.p {options} job.sh")), "{options}");
+    }
+    let sandbox = Sandbox::with_site("profiles.p.defaults = { gpus-per-task = 1, ntasks = 2 }");
+    assert_eq!(sandbox.added("srun.p x"), "--gpus-per-task=1 --ntasks=2");
+}
+
+#[test]
+fn hosts_from_slurm_hostfile_are_the_users_own() {
+    for default in ["nodelist = 'a'", "nodes = 1", "ntasks = 1"] {
+        assert!(is_added(default, "srun.p x"));
+        assert!(!is_added(default, "SLURM_HOSTFILE=hosts srun.p x"));
+    }
+}
+
+#[test]
+fn x11_needs_a_display_and_no_shell_an_salloc_without_a_command() {
+    assert!(is_added("x11 = true", "DISPLAY=:0 srun.p x"));
+    assert!(!is_added("x11 = true", "srun.p x"));
+    assert!(is_added("no-shell = true", "salloc.p"));
+    assert!(!is_added("no-shell = true", "salloc.p x"));
 }

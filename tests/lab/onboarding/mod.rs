@@ -2,7 +2,7 @@
 
 mod agreement;
 mod campus;
-mod controllers;
+pub mod controllers;
 mod federation;
 mod job_submit;
 mod live_check;

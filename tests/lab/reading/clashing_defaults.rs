@@ -3,7 +3,8 @@
 use super::bench::{Bench, Verdict};
 use super::cases::Case;
 use super::only_adds::compare;
-use crate::frontend::Frontend;
+use super::still_accepted::Controller;
+use crate::frontend::{Frontend, both_routes, release};
 
 fn bench(defaults: &str) -> Bench {
     Bench::new(&format!("[profiles.p]\ndefaults = {{ {defaults} }}\n"))
@@ -63,7 +64,10 @@ fn default_cpus_per_task_do_not_raise_mincpus() {
 #[test]
 fn no_default_is_one_that_srun_refuses_beside_the_users_option() {
     keeps_its_meaning("exclusive = true", "srun --whole true", "");
-    keeps_its_meaning("overlap = true", "srun --exclusive --oversubscribe true", "");
+    // From 23.02 srun refuses the user's own pair.
+    let pair = Case::of("srun --exclusive --oversubscribe true", "");
+    let expected = if release() < "23.02" { Verdict::Same } else { Verdict::Refused };
+    assert_eq!(compare(&bench("overlap = true"), "p", &pair), expected);
     keeps_its_meaning("exclude = 'n1'", "srun --relative=1 true", "");
     keeps_its_meaning("nodelist = 'n1'", "srun --relative=1 true", "");
 }
@@ -80,18 +84,183 @@ fn a_default_switches_does_not_replace_the_variables_wait() {
     assert_eq!(plan["added"], serde_json::json!([]));
 }
 
-/// The checks of GPU counts are skipped under `--clusters`, so the generated cases never meet them.
+#[test]
+fn default_files_do_not_take_the_terminal_from_pty() {
+    for name in ["input", "output", "error"] {
+        keeps_its_meaning(&format!("{name} = '/dev/null'"), "srun --pty true", "");
+    }
+    keeps_its_meaning("pty = true", "srun -o out true", "");
+}
+
+#[test]
+fn default_sockets_or_cores_do_not_wipe_out_a_hint() {
+    keeps_its_meaning("sockets-per-node = 1", "sbatch --hint=multithread job.sh", "");
+    keeps_its_meaning("cores-per-socket = 1", "SLURM_HINT=nomultithread srun true", "");
+}
+
+#[test]
+fn a_default_binding_or_gpus_per_task_leaves_tres_bind_alone() {
+    // 22.05 has no such option.
+    let expected = if release() < "23.11" { Verdict::Refused } else { Verdict::Same };
+    for default in ["gpu-bind = 'single:1'", "gpus-per-task = 1", "ntasks-per-gpu = 1"] {
+        let gpus = if default.contains("bind") { "#SBATCH -G1" } else { "" };
+        let case = Case::of("sbatch -n2 --tres-bind=gres/gpu:closest job.sh", gpus);
+        assert_eq!(compare(&bench(default), "p", &case), expected, "{default}");
+    }
+}
+
+#[test]
+fn a_default_plane_does_not_leave_the_users_nodes_without_tasks() {
+    keeps_its_meaning("distribution = 'plane=2'", "sbatch -N3 job.sh", "");
+    keeps_its_meaning("distribution = 'plane=2', nodefile = 'hosts'", "sbatch job.sh", "");
+}
+
+#[test]
+fn options_for_steps_are_no_defaults_for_a_job() {
+    keeps_its_meaning("async = true", "srun true", "");
+    keeps_its_meaning("resv-ports = true", "sbatch job.sh", "");
+}
+
+#[test]
+fn default_cpus_or_tasks_of_a_node_or_socket_do_not_contradict_the_users() {
+    let controller = Controller::start();
+    controller.still_accepts(&[("mincpus", Some("3"))], "srun --ntasks-per-node=1 true");
+    controller.still_accepts(&[("ntasks-per-socket", Some("1"))], "sbatch --mincpus=8 job.sh");
+    controller.still_accepts(&[("ntasks-per-socket", Some("1"))], "srun --ntasks-per-node=3 true");
+}
+
+#[test]
+fn default_features_of_the_batch_host_are_among_the_jobs() {
+    Controller::start().still_accepts(&[("batch", Some("b"))], "sbatch -Ca job.sh");
+}
+
+#[test]
+fn no_default_leaves_the_controller_without_a_layout() {
+    let controller = Controller::start();
+    for (name, value, line) in [
+        ("core-spec", Some("1"), "srun --gres=shard:1 true"),
+        ("reboot", None, "sbatch --gres=shard:1 job.sh"),
+        ("cpus-per-gpu", Some("1"), "sbatch --gres=gpu:a100:1 --mincpus=3 job.sh"),
+        ("mincpus", Some("3"), "srun -Ga100:1 -n2 true"),
+        ("ntasks-per-core", Some("2"), "srun --gres=gpu:a100:1 -n1 true"),
+        ("ntasks-per-socket", Some("2"), "sbatch --thread-spec=2 -N2 -B2:2:2 job.sh"),
+        ("extra-node-info", Some("2:2:2"), "sbatch --thread-spec=2 -N2 --ntasks-per-gpu=1 job.sh"),
+        ("ntasks-per-node", Some("4"), "sbatch -n1 job.sh"),
+        ("overcommit", None, "sbatch -N3 --ntasks-per-gpu=2 job.sh"),
+        ("overcommit", None, "sbatch -wn8 -c3 --ntasks-per-node=4 job.sh"),
+        ("spread-job", None, "sbatch -n2 --gpus-per-task=1 job.sh"),
+        ("ntasks-per-gpu", Some("2"), "sbatch -n16 -wn1 job.sh"),
+    ] {
+        controller.still_accepts(&[(name, value)], line);
+    }
+}
+
+#[test]
+fn a_default_burst_buffer_file_does_not_hide_later_components_directives() {
+    let directives = "#SBATCH -n1\n#SBATCH hetjob\n#SBATCH -J a";
+    keeps_its_meaning("bbf = 'buffer'", "sbatch job.sh", directives);
+}
+
+#[test]
+fn sbatchs_flag_wait_does_not_swallow_a_word_of_sruns() {
+    keeps_its_meaning("wait = true", "srun true", "");
+}
+
+#[test]
+fn an_option_that_only_another_command_has_in_this_release_is_not_added() {
+    keeps_its_meaning("parsable = true, uid = 0", "srun true", "");
+    keeps_its_meaning("resv-ports = true, get-user-env = true", "salloc true", "");
+}
+
+#[test]
+fn a_job_with_a_share_of_a_gpu_gets_no_default_that_needs_a_whole_one() {
+    let controller = Controller::start();
+    for default in [("cpus-per-gpu", "2"), ("mem-per-gpu", "1G"), ("gpu-freq", "high")] {
+        let default = (default.0, Some(default.1));
+        controller.still_accepts(&[default], "sbatch --gres=shard:1 job.sh");
+        controller.still_accepts(&[default, ("gres", Some("shard:1"))], "srun true");
+    }
+}
+
+#[test]
+fn no_default_crowds_more_gpus_onto_a_node_than_it_has() {
+    let controller = Controller::start();
+    for name in ["ntasks-per-node", "ntasks", "nodes"] {
+        controller.still_accepts(&[(name, Some("1"))], "sbatch --gpus=8 job.sh");
+        controller.still_accepts(&[(name, Some("1"))], "srun --gpus=8 true");
+    }
+    controller.still_accepts(&[("gpus-per-task", Some("1"))], "sbatch -N1 -n8 job.sh");
+}
+
+#[test]
+fn default_gpus_for_each_task_or_socket_wait_for_a_number_of_those() {
+    let controller = Controller::start();
+    for name in ["gpus-per-task", "ntasks-per-gpu", "gpus-per-socket"] {
+        for line in ["sbatch job.sh", "sbatch -N1-2 job.sh", "srun --ntasks-per-node=2 true"] {
+            controller.still_accepts(&[(name, Some("1"))], line);
+        }
+    }
+    controller.still_accepts(&[("ntasks-per-gpu", Some("2"))], "sbatch -n3 job.sh");
+}
+
+#[test]
+fn default_threads_do_not_leave_too_few_for_the_tasks_of_a_core() {
+    let controller = Controller::start();
+    for default in [("threads-per-core", Some("1")), ("extra-node-info", Some("1:1:1"))] {
+        controller.still_accepts(&[default], "srun --ntasks-per-core=2 true");
+    }
+    controller.still_accepts(&[("ntasks-per-core", Some("2"))], "srun --threads-per-core=1 true");
+}
+
+#[test]
+fn defaults_that_contradict_each_other_are_not_both_added() {
+    let controller = Controller::start();
+    controller.still_accepts(&[("nodes", Some("2")), ("gpus", Some("1"))], "sbatch job.sh");
+    controller.still_accepts(&[("nodefile", Some("hosts")), ("gpus", Some("1"))], "sbatch job.sh");
+    controller.still_accepts(&[("whole", None), ("exclusive", None)], "srun true");
+    controller.still_accepts(&[("pty", None), ("output", Some("out"))], "srun true");
+}
+
+#[test]
+fn a_job_whose_deadline_is_before_the_default_time_runs() {
+    for site in both_routes() {
+        let frontend = Frontend::new();
+        frontend.site(&site);
+        assert_eq!(frontend.stdout("srun.tinygpu --deadline=now+30minutes echo ran"), "ran");
+    }
+}
+
+/// Only Slurm knows whether a reservation has a partition, and a job that names another one is refused.
+#[test]
+fn a_reservation_of_nodes_alone_gets_no_partition_and_fares_as_with_slurm_alone() {
+    let frontend = Frontend::alone();
+    let create =
+        "reservationname=r nodes=tg091 users=root starttime=now duration=5 flags=ignore_jobs";
+    frontend.slurm("tinygpu", &format!("scontrol create reservation {create}"));
+    let is_accepted = |command: &str| {
+        let job = "--test-only --reservation=r --gres=gpu:a100:1 --wrap=true";
+        frontend.run(&format!("{command} {job}")).status == 0
+    };
+    let accepted =
+        ["/usr/bin/sbatch -M tinygpu", "sbatch.tinygpu", "sbatch.tinygpu -p a100"].map(is_accepted);
+    frontend.slurm("tinygpu", "scontrol delete reservationname=r");
+    assert_eq!(accepted, [false, false, true]);
+}
+
+/// Under `--clusters` it is the controller that checks the GPU counts, and it works fewer of them out.
 #[test]
 fn the_controller_takes_with_defaults_what_it_takes_without() {
-    const DEFAULTS: [&str; 6] = [
+    const DEFAULTS: [&str; 8] = [
         "gres = 'gpu:1', mem-per-gpu = '1G', cpus-per-gpu = 2",
         "gpus = 1, mem = '1G', cpus-per-task = 2",
         "gpus-per-node = 1, mem-per-cpu = '1G', ntasks = 1",
         "nodes = 2, time = '0:05:00'",
         "nodes = 1, exclusive = true",
         "ntasks-per-node = 1, exclude = 'tg060'",
+        "gpus-per-task = 1, cpus-per-gpu = 2",
+        "ntasks-per-gpu = 1, mem-per-gpu = '1G'",
     ];
-    const REQUESTS: [&str; 14] = [
+    const REQUESTS: [&str; 15] = [
         "",
         "-N2",
         "-n2",
@@ -100,6 +269,7 @@ fn the_controller_takes_with_defaults_what_it_takes_without() {
         "-w tg090",
         "-w tg[090-091]",
         "-G1",
+        "-G8",
         "-G2 --gres=gpu:1",
         "-n2 --gpus-per-task=1",
         "-n4 --ntasks-per-gpu=2",
@@ -116,7 +286,8 @@ fn the_controller_takes_with_defaults_what_it_takes_without() {
     for request in REQUESTS {
         let wrapped = (0..DEFAULTS.len()).map(|n| format!("sbatch.p{n}"));
         for command in wrapped.chain(["/usr/bin/sbatch".into()]) {
-            frontend.stdout(&format!("{command} --test-only -p a100 {request} --wrap=true"));
+            frontend
+                .stdout(&format!("{command} -M tinygpu --test-only -p a100 {request} --wrap=true"));
         }
     }
 }

@@ -6,6 +6,7 @@ mod bench;
 mod cases;
 mod dice;
 mod scripts;
+mod site_defaults;
 mod table;
 mod vocabulary;
 
@@ -16,4 +17,5 @@ mod only_adds;
 mod option_table;
 mod quirks;
 mod same_reading;
+mod still_accepted;
 mod user_defaults;

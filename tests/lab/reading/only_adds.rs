@@ -1,87 +1,68 @@
 //! Whatever a profile adds, Slurm still reads each of the user's options as it would have without it.
 
+use std::fs;
+
+use serde_json::Value;
+
 use super::bench::{Bench, Verdict, check_property};
 use super::cases::Case;
 use super::same_reading::meets_a_fault_of_slurm;
-
-/// Between them, the profiles have a default for each member of every family.
-pub const SITE: &str = r#"
-[profiles.a]
-cluster = "nosuch"
-[profiles.a.defaults]
-partition = "site"
-account = "site"
-job-name = "site"
-gres = "gpu:1"
-mem = "7G"
-cpus-per-task = 7
-time = "7:07:00"
-export = "NONE"
-exclusive = true
-core-spec = 7
-hint = "nomultithread"
-requeue = true
-bell = true
-mail-type = "REQUEUE"
-switches = "7@77"
-nodes = 1
-output = "site.out"
-
-[profiles.b.defaults]
-qos = "site"
-gpus-per-node = 1
-mem-per-gpu = "7G"
-cpus-per-gpu = 7
-gpu-bind = "closest"
-time-min = "0:07:00"
-export-file = "/dev/null"
-oversubscribe = true
-thread-spec = 7
-threads-per-core = 1
-no-requeue = true
-no-bell = true
-ntasks = 1
-constraint = "site"
-exact = true
-bb = "site"
-chdir = "/tmp"
-
-[profiles.c]
-cluster = "nosuch"
-[profiles.c.defaults]
-gpus-per-task = 1
-mem-per-cpu = "7M"
-ntasks-per-node = 2
-ntasks-per-core = 1
-extra-node-info = "1:1:1"
-nodelist = "site1"
-overlap = true
-whole = true
-cpu-bind = "cores"
-nice = 7
-no-kill = true
-distribution = "cyclic"
-mincpus = 7
-
-[profiles.d.defaults]
-gpus = 2
-nodes = 2
-sockets-per-node = 1
-cores-per-socket = 1
-exclude = "site1"
-reservation = "site"
-ignore-pbs = true
-chdir = "sub"
-overcommit = true
-[[profiles.d.rules]]
-id = "by-partition"
-when = { partition = "a100" }
-defaults = { time = "0:07:00", mem = "7G", ntasks-per-gpu = 2 }
-"#;
+use super::site_defaults::{self, Choice, THEMES};
 
 #[test]
 fn generated_requests_keep_their_meaning_under_any_defaults() {
-    check_property(SITE, |bench, case, dice| compare(bench, dice.choice("a|b|c|d"), case));
+    let settable = site_defaults::settable();
+    check_property("", |bench, case, dice| {
+        let text = format!("{:?} {}", case.args, case.script);
+        let is_near =
+            |theme: &&str| theme.split(' ').any(|name| text.contains(&format!("--{name}")));
+        let near: Vec<_> = THEMES.into_iter().filter(is_near).collect();
+        let theme = dice.pick(if near.is_empty() { &THEMES } else { &near[..] });
+        let defaults = site_defaults::draw(&settable, theme, dice);
+        if defaults.iter().any(|(name, _)| *name == "wait-for-children") {
+            // srun takes it only at a site that tracks processes by cgroup.
+            let conf = fs::read_to_string(bench.folder().join("slurm.conf")).unwrap();
+            bench.write("slurm.conf", &conf.replace("proctrack/linuxproc", "proctrack/cgroup"));
+        }
+        let states_release = dice.one_in(2);
+        let route = dice.choice("|cluster = 'nosuch'\n");
+        fewest_to_blame(defaults, |defaults| {
+            bench.site(&(site_defaults::site(defaults, states_release) + route));
+            compare(bench, "p", case)
+        })
+    });
+}
+
+/// Judges the defaults. A difference is then named after the fewest of them that still cause one.
+pub fn fewest_to_blame(mut defaults: Vec<Choice>, judge: impl Fn(&[Choice]) -> Verdict) -> Verdict {
+    let mut verdict = judge(&defaults);
+    if !matches!(verdict, Verdict::Differs(..)) {
+        return verdict;
+    }
+    for size in [8, 3, 1] {
+        for start in (0..defaults.len()).step_by(size).rev() {
+            let mut fewer = defaults.clone();
+            fewer.drain(start..defaults.len().min(start + size));
+            if let found @ Verdict::Differs(..) = judge(&fewer) {
+                (defaults, verdict) = (fewer, found);
+            }
+        }
+    }
+    let Verdict::Differs(what, how) = verdict else { unreachable!() };
+    let names: Vec<_> = defaults.iter().map(|(name, _)| *name).collect();
+    Verdict::Differs(format!("{names:?} {what}"), format!("{how}, with {defaults:?}"))
+}
+
+/// The call that the plan hands to Slurm. `None` if the job is rejected.
+pub fn wrapped(plan: &Value, case: &Case) -> Option<Case> {
+    let mut wrapped = case.clone();
+    let words = &plan["argv"].as_array()?[1..];
+    wrapped.args = words.iter().map(|word| word.as_str().unwrap().into()).collect();
+    for (name, value) in plan["env"].as_object().unwrap() {
+        wrapped.env.retain(|(other, _)| other != name);
+        wrapped.env.extend(value.as_str().map(|value| (name.clone(), value.into())));
+    }
+    Some(wrapped)
 }
 
 pub fn compare(bench: &Bench, profile: &str, case: &Case) -> Verdict {
@@ -90,13 +71,8 @@ pub fn compare(bench: &Bench, profile: &str, case: &Case) -> Verdict {
         return Verdict::Refused;
     }
     let plan = bench.plan(profile, case);
-    let differs = |what: &str, how: String| {
-        Verdict::Differs(
-            format!("{what} under {profile}"),
-            format!("{how}, after {}", plan["added"].to_string().replace(['"', ','], " ")),
-        )
-    };
-    let Some(argv) = plan["argv"].as_array() else {
+    let differs = |what: &str, how: String| Verdict::Differs(what.into(), how);
+    let Some(wrapped) = wrapped(&plan, case) else {
         return match plan["findings"][0]["id"].as_str().unwrap() {
             "cluster-conflict" if case.args.iter().any(|word| word.ends_with("other")) => {
                 Verdict::Same
@@ -104,12 +80,8 @@ pub fn compare(bench: &Bench, profile: &str, case: &Case) -> Verdict {
             id => differs("verdict", id.into()),
         };
     };
-
-    let mut wrapped = case.clone();
-    wrapped.args = argv[1..].iter().map(|word| word.as_str().unwrap().into()).collect();
-    for (name, value) in plan["env"].as_object().unwrap() {
-        wrapped.env.retain(|(other, _)| other != name);
-        wrapped.env.extend(value.as_str().map(|value| (name.clone(), value.into())));
+    if (&wrapped.args, &wrapped.env) == (&case.args, &case.env) {
+        return Verdict::Same;
     }
     let after = match bench.slurm(&wrapped) {
         Ok(after) if after.len() == before.len() => after,
@@ -129,6 +101,11 @@ pub fn compare(bench: &Bench, profile: &str, case: &Case) -> Verdict {
             }
             ("output" | "error" | "input", file) => after.get(*name).is_none_or(|now| {
                 !now.ends_with(file.trim_start_matches(bench.folder().to_str().unwrap()))
+            }),
+            // Slurm copies `--cpus-per-task` and `--gpus-per-task` to the front of this list, where the last entry wins.
+            ("tres-per-task", list) => after.get(*name).is_none_or(|now| {
+                let entries: Vec<_> = now.split(',').collect();
+                !entries.ends_with(&list.split(',').collect::<Vec<_>>())
             }),
             (_, value) => after.get(*name).is_none_or(|now| now != value),
         };

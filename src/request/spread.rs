@@ -1,0 +1,182 @@
+//! Whether the counts of nodes, tasks and GPUs still agree once a default has joined them.
+
+use super::component::{Component, Setting};
+use crate::slurm::release::{Release, Releases};
+use crate::slurm::values::{self, UNLIMITED, nodes};
+
+/// Where the site file does not say how many GPUs a node has, a default may crowd this many onto one.
+const GPUS_ASSUMED_ON_A_NODE: u64 = 2;
+
+/// What the options say, before Slurm works out the rest. No count is zero.
+struct Counts {
+    nodes: Option<nodes::NodeRange>,
+    hosts: Option<u64>,
+    tasks: Option<u64>,
+    tasks_per_node: Option<u64>,
+    tasks_per_gpu: Option<u64>,
+    gpus: Option<u64>,
+    gpus_per_node: Option<u64>,
+    gpus_per_task: Option<u64>,
+}
+
+impl Counts {
+    fn of(options: &Component) -> Self {
+        let count = |name| options.value(name).and_then(values::count).filter(|&count| count > 0);
+        let gpus = |name| options.given(name)?.gpus().total().filter(|&count| count > 0);
+        Self {
+            nodes: options.value("nodes").and_then(nodes::range),
+            hosts: options.value("nodelist").and_then(nodes::host_count).filter(|&count| count > 0),
+            tasks: count("ntasks"),
+            tasks_per_node: count("ntasks-per-node"),
+            tasks_per_gpu: count("ntasks-per-gpu").or(count("ntasks-per-tres")),
+            gpus: gpus("gpus"),
+            gpus_per_node: gpus("gres").or(gpus("gpus-per-node")),
+            gpus_per_task: gpus("tres-per-task").or(gpus("gpus-per-task")),
+        }
+    }
+
+    fn named_nodes(&self) -> u64 {
+        self.nodes.map_or(1, |range| range.least).max(self.hosts.unwrap_or(1))
+    }
+
+    /// The tasks, where Slurm needs no GPU option to tell them.
+    fn settled_tasks(&self) -> Option<u64> {
+        let fixed_nodes =
+            self.nodes.and_then(|range| range.most.filter(|&most| most == range.least));
+        self.tasks
+            .or(fixed_nodes.map(|nodes| nodes.saturating_mul(self.tasks_per_node.unwrap_or(1))))
+    }
+
+    fn tasks_for_gpus(&self) -> Option<u64> {
+        let gpus = self.gpus?;
+        let by_share = self.gpus_per_task.map(|each| gpus.div_ceil(each));
+        by_share.or(self.tasks_per_gpu.map(|each| gpus.saturating_mul(each)))
+    }
+
+    fn total_gpus(&self) -> Option<u64> {
+        let tasks = self.settled_tasks();
+        (self.gpus)
+            .or(tasks.zip(self.gpus_per_task).map(|(tasks, each)| tasks.saturating_mul(each)))
+            .or(tasks.zip(self.tasks_per_gpu).map(|(tasks, each)| tasks / each))
+    }
+
+    /// The fewest and the most nodes that suit every count. They contradict each other if the first is larger.
+    fn node_span(&self, releases: Releases) -> (u64, u64) {
+        let ratio = |pair: Option<(u64, u64)>| pair.map(|(total, each)| total.div_ceil(each));
+        let for_gpus = ratio(self.total_gpus().zip(self.gpus_per_node));
+        let tasks = self.tasks.or(self.tasks_for_gpus());
+        // With tasks per node and no total, Slurm counts the tasks of the fewest nodes. Only 24.11 waits for `-N`.
+        let implied = self.tasks_per_node.filter(|_| self.tasks.is_none()).and_then(|each| {
+            let is_24_11 = releases.first == Release::V24_11 && releases.last == Release::V24_11;
+            match self.nodes {
+                Some(_) => Some(self.named_nodes().saturating_mul(each)),
+                None => (!is_24_11).then(|| self.named_nodes()),
+            }
+        });
+        let lower = [for_gpus, ratio(tasks.zip(self.tasks_per_node))];
+        let upper = [
+            self.nodes.and_then(|range| range.most),
+            for_gpus,
+            tasks,
+            implied,
+            self.total_gpus(),
+            self.hosts.filter(|_| self.nodes.is_none()),
+        ];
+        (
+            lower.into_iter().flatten().fold(self.named_nodes(), u64::max),
+            upper.into_iter().flatten().fold(UNLIMITED, u64::min),
+        )
+    }
+
+    /// Whether each total suits its shares. The controller finds no node for fewer tasks than `--ntasks-per-node`.
+    fn shares_divide(&self) -> bool {
+        let tasks_on_a_node =
+            self.gpus_per_node.zip(self.gpus_per_task).map(|(all, each)| all / each);
+        let agree = |one: Option<u64>, other: Option<u64>| {
+            one.zip(other).is_none_or(|(one, other)| one == other)
+        };
+        let tasks = self.tasks.or(self.tasks_for_gpus());
+        agree(self.tasks, self.tasks_for_gpus())
+            && tasks.zip(self.tasks_per_node).is_none_or(|(tasks, each)| tasks >= each)
+            && agree(self.tasks_per_node, tasks_on_a_node)
+            && (self.settled_tasks().zip(self.tasks_per_gpu)).is_none_or(|(tasks, each)| {
+                self.gpus.is_some() || self.gpus_per_node.is_some() || tasks.is_multiple_of(each)
+            })
+            && (self.tasks.zip(tasks_on_a_node))
+                .is_none_or(|(tasks, each)| tasks == each.saturating_mul(self.named_nodes()))
+    }
+
+    fn gpus_on_busiest_node(&self, releases: Releases) -> u64 {
+        let spread = self.total_gpus().unwrap_or(0).div_ceil(self.node_span(releases).1.max(1));
+        let by_tasks = self
+            .tasks_per_node
+            .zip(self.gpus_per_task)
+            .map(|(tasks, each)| tasks.saturating_mul(each));
+        spread.max(by_tasks.unwrap_or(0)).max(self.gpus_per_node.unwrap_or(0))
+    }
+}
+
+impl Setting {
+    /// Whether Slurm refuses this GPU option unless others say how many tasks or sockets there are.
+    pub fn needs_a_size(&self) -> bool {
+        self.is_counted_by_tasks() || self.name == "gpus-per-socket"
+    }
+
+    pub fn gives_a_size(&self) -> bool {
+        self.counts_nodes_or_tasks() || self.name == "sockets-per-node"
+    }
+
+    fn is_counted_by_tasks(&self) -> bool {
+        let names = ["gpus-per-task", "tres-per-task", "ntasks-per-gpu", "ntasks-per-tres"];
+        names.contains(&self.name.as_ref()) && self.asks_for_gpus()
+    }
+
+    fn counts_nodes_or_tasks(&self) -> bool {
+        ["nodes", "nodelist", "ntasks", "ntasks-per-node"].contains(&self.name.as_ref())
+    }
+}
+
+impl Component {
+    /// Whether a default number of tasks would need more nodes than the user's options do, or leave some of
+    /// the user's `--nodes` out of reach. `self` holds the user's options alone.
+    pub(super) fn is_spread_differently_with(&self, default: &Setting) -> bool {
+        if !["ntasks", "ntasks-per-node"].contains(&default.name.as_ref()) {
+            return false;
+        }
+        let [before, after] = [self, &self.with(default.clone())]
+            .map(|options| Counts::of(options).node_span(Releases::ALL));
+        after.0 > before.0 || self.given("nodes").is_some() && after.1 < before.1
+    }
+
+    /// `self` holds the user's options and the defaults taken so far.
+    pub fn can_be_spread_with(
+        &self,
+        default: &Setting,
+        releases: Releases,
+        gpus_on_a_node: impl FnOnce() -> Option<u64>,
+    ) -> bool {
+        let is_size = default.counts_nodes_or_tasks();
+        if !is_size && !default.is_counted_by_tasks() && default.name != "gpus" {
+            return true;
+        }
+        let (before, after) = (Counts::of(self), Counts::of(&self.with(default.clone())));
+        let (least, most) = after.node_span(releases);
+        let (agrees, assumed) = if is_size {
+            let hosts_agree = default.name == "ntasks-per-node"
+                || after.hosts.zip(after.nodes).is_none_or(|(hosts, nodes)| hosts >= nodes.least);
+            let keeps_gpus_counted = after.gpus_per_task.is_none()
+                || after.total_gpus().is_some()
+                || after.nodes.is_none();
+            (least <= most && hosts_agree && keeps_gpus_counted, GPUS_ASSUMED_ON_A_NODE)
+        } else {
+            // Slurm lowers `-N2 -n1` to one node, which is no reason to leave the job without GPUs.
+            let (_, most_before) = before.node_span(releases);
+            (after.total_gpus().is_some() && least.min(most_before) <= most, UNLIMITED)
+        };
+        let crowded = after.gpus_on_busiest_node(releases);
+        agrees
+            && after.shares_divide()
+            && (crowded <= before.gpus_on_busiest_node(releases).max(1)
+                || crowded <= gpus_on_a_node().unwrap_or(assumed))
+    }
+}
