@@ -12,6 +12,7 @@ use std::thread;
 use serde_json::Value;
 use tempfile::TempDir;
 
+use super::answers;
 use super::cases::Case;
 use super::dice::Dice;
 use crate::frontend::slurm_conf;
@@ -86,8 +87,10 @@ impl Bench {
 
     /// Each component's options, or what Slurm said in refusing the request.
     pub fn slurm(&self, case: &Case) -> Result<Vec<Dump>, String> {
-        let output = self.run(&format!("/usr/bin/{}", case.command), &[], case);
-        let printed = String::from_utf8_lossy(&output.stderr);
+        let printed = answers::recalled(case, self.folder().to_str().unwrap(), || {
+            let output = self.run(&format!("/usr/bin/{}", case.command), &[], case);
+            String::from_utf8_lossy(&output.stderr).into()
+        });
         if !printed.contains("Problem talking to database") {
             return Err(printed.lines().last().unwrap_or_default().into());
         }

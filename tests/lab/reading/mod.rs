@@ -1,7 +1,9 @@
 //! Our reading of a request, held against that of the installed Slurm.
 //!
 //! `READING_CASES` is how many requests each property generates, and `READING_FIRST` the number of the first.
+//! `READING_ANSWERS` names a folder in which Slurm's answers are kept from one long run to the next.
 
+mod answers;
 mod bench;
 mod cases;
 mod dice;
