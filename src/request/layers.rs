@@ -116,8 +116,8 @@ impl Variables<'_> {
             Command::Srun => return,
             _ => ("hint", variables::HINT),
         };
-        if let Some(value) = finished.value(option) {
-            self.written = Some((variable, value.into()));
+        if let Some(setting) = finished.get(option) {
+            self.written = Some((variable, setting.text().into()));
         }
         if finished.get("export-file").is_some() {
             (self.env, self.written) = (None, None);

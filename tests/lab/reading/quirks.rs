@@ -121,6 +121,7 @@ fn sockets_and_cores_are_rivals_of_a_hint_only_in_newer_releases() {
 #[test]
 fn sruns_network_reaches_the_next_component_as_a_variable() {
     is_read_alike("SLURM_NETWORK=a srun --network=b : -n1 true", "");
+    is_read_alike("SLURM_NETWORK=a srun --network= : -n1 true", "");
 }
 
 #[test]

@@ -99,6 +99,16 @@ fn agree(bench: &Bench, case: &Case, name: &str, component: &Value, dump: &Dump)
             };
             list.split(',').all(|item| entries(&named(item)).is_subset(&per_task(component)))
         }
+        // `--no-requeue` hides an `expedite` that a later `--requeue` would show again.
+        ("requeue", Value::String(_), Some(theirs)) if theirs == "no-requeue" => {
+            !component["options"]["no-requeue"].is_null()
+        }
+        // What srun prints includes whether the step is exclusive, which an earlier value may have settled.
+        ("exclusive", Value::String(ours), Some(theirs))
+            if case.command == "srun" && ours == "allocation" && theirs == "exclusive" =>
+        {
+            true
+        }
         ("tres-bind", _, Some(theirs)) => is_same_binding(component, theirs),
         // Slurm goes on showing a `--gpu-bind` that a later `--tres-bind` has replaced.
         ("gpu-bind", Value::Null, Some(_)) => !component["options"]["tres-bind"].is_null(),
@@ -151,7 +161,7 @@ fn entries(list: &str) -> BTreeSet<(String, u64)> {
 fn per_task(component: &Value) -> BTreeSet<(String, u64)> {
     let value = |name: &str| component["options"][name]["value"].as_str();
     let cpus = value("cpus-per-task").map(|count| format!("cpu={count}"));
-    let gpus = value("gpus-per-task").map(|gpus| format!("gres/gpu:{gpus}"));
+    let gpus = value("gpus-per-task").map(|gpus| format!(",{gpus}").replace(',', ",gres/gpu:"));
     let lists = [value("tres-per-task").map(String::from), cpus, gpus];
     lists.iter().flatten().flat_map(|list| entries(list)).collect()
 }
