@@ -97,7 +97,7 @@ impl CommandLine {
     ) -> Option<usize> {
         let mut stretch = Stretch { start, settings: Vec::new() };
         let mut typed: (Range<usize>, Rc<[BString]>) = (0..0, Rc::new([]));
-        let mut end = None;
+        let (mut end, mut chdir) = (None, None);
         let mut getopt = Getopt::new(table, &self.args, start);
         while let Some(token) = getopt.next() {
             match token {
@@ -105,6 +105,9 @@ impl CommandLine {
                     if prints_at_once(spec, value) {
                         self.only_prints |= self.misuses.is_empty();
                         self.may_only_print = true;
+                    }
+                    if spec.long == "chdir" {
+                        chdir = value;
                     }
                     if typed.0 != words {
                         typed = (words.clone(), self.args.get(words).unwrap_or_default().into());
@@ -124,9 +127,7 @@ impl CommandLine {
                 Token::Misuse { misuse, word } => {
                     getopt.skip_guessed_value(&misuse, |next| match self.command {
                         _ if next == b":" => true,
-                        Command::Sbatch => {
-                            script::looks_like_one(next, &stretch.settings, env, machine)
-                        }
+                        Command::Sbatch => script::looks_like_one(next, chdir, env, machine),
                         Command::Srun | Command::Salloc => machine.is_program(next),
                         _ => true,
                     });

@@ -1,7 +1,5 @@
 //! sbatch's script: where it is found, and what it says.
 
-use std::rc::Rc;
-
 use bstr::{BString, ByteSlice};
 
 use super::command_line::CommandLine;
@@ -65,12 +63,10 @@ impl Script {
 /// Whether a word after an unknown option is more likely the script than the option's value.
 pub fn looks_like_one(
     word: &[u8],
-    earlier: &[Rc<Setting>],
+    chdir: Option<&[u8]>,
     env: &Environment,
     machine: &dyn Machine,
 ) -> bool {
-    let chdir =
-        earlier.iter().rev().find(|setting| setting.name == "chdir").map(|setting| setting.text());
     let path = locate(word, chdir, env, machine);
     match machine.file_kind(&path) {
         FileKind::Regular => machine.has_shebang(&path),
