@@ -112,7 +112,11 @@ fn adjusted(findings: Vec<Finding>, jobs: &[Job<'_>]) -> Result<Vec<Finding>, Fa
         for job in jobs {
             if holds(rule, job)? != Holds::Never {
                 kept.push(Finding {
-                    severity: rule.severity.unwrap_or(finding.severity),
+                    // A job is not rejected for what may be untrue of the site's release.
+                    severity: rule
+                        .severity
+                        .filter(|_| !finding.depends_on_release)
+                        .unwrap_or(finding.severity),
                     advice: rule.message.clone(),
                     ..finding
                 });

@@ -31,7 +31,10 @@ impl Release {
         Self::V26_05,
     ];
     pub const OLDEST: Self = Self::KNOWN[0];
-    pub const NEWEST: Self = Self::KNOWN[Self::KNOWN.len() - 1];
+    pub const NEWEST: Self = {
+        let [.., newest] = Self::KNOWN;
+        newest
+    };
 
     const fn new(year: u8, month: u8) -> Self {
         Self { year, month }

@@ -79,7 +79,8 @@ fn faults(case: &Case, site: &Site<'_>) -> Vec<(String, Option<String>)> {
     let counted = plan.findings.iter().filter(|finding| {
         is_expected(finding)
             || finding.is_error()
-            || !finding.id.built_in().is_some_and(Id::is_optional_in_tests)
+            || !(finding.depends_on_release
+                || finding.id.built_in().is_some_and(Id::is_optional_in_tests))
     });
     let found = counted.clone().map(|finding| finding.id.name().into()).collect();
     let reason = counted
