@@ -167,11 +167,11 @@ impl<'f> Site<'f> {
                 "add cluster = \"NAME\", as ClusterName has it in that file",
             );
         }
-        if profile.routes_both_ways && profile.slurm_conf.is_none() && reader.mistakes.is_empty() {
+        if profile.routes_both_ways && profile.cluster.is_none() && reader.mistakes.is_empty() {
             reader.mistake(
                 key.span(),
-                "route = \"both\" needs cluster and slurm-conf beside it",
-                "add slurm-conf, or remove route: cluster alone adds --clusters",
+                "route = \"both\" needs the cluster's name beside it",
+                "add cluster = \"NAME\"",
             );
         }
         Some(profile)

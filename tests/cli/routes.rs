@@ -209,11 +209,10 @@ fn both_sets_the_variable_and_adds_the_option_where_a_command_has_it() {
 }
 
 #[test]
-fn both_needs_both_and_must_not_slip_into_another_table() {
+fn both_needs_a_cluster_and_must_not_slip_into_another_table() {
     let conf = "cluster = 'a'\nslurm-conf = '/a.conf'";
     for (keys, message) in [
-        ("route = 'both'".into(), "needs cluster and slurm-conf"),
-        ("route = 'both'\ncluster = 'a'".into(), "needs cluster and slurm-conf"),
+        ("route = 'both'".into(), "needs the cluster's name"),
         (format!("{conf}\n[profiles.p.defaults]\nroute = 'both'"), "routes nothing"),
     ] {
         let sandbox = Sandbox::with_site(&format!("[profiles.p]\n{keys}"));

@@ -65,11 +65,9 @@ fn profile(name: &str, cluster: &Cluster, route: &Route) -> String {
         Route::Conf(file) if cluster.federation.is_some() => {
             format!("{own}{ABOUT_FEDERATIONS}slurm-conf = {}\nroute = \"both\"\n", quoted(file))
         }
-        Route::Named(_) if cluster.federation.is_some() => format!(
-            "{own}{ABOUT_FEDERATIONS}\
-             # Plain sbatch on its own login nodes gets that only with these two keys.\n\
-             # slurm-conf = {likely_conf}\n# route = \"both\"\n"
-        ),
+        Route::Named(_) if cluster.federation.is_some() => {
+            format!("{own}{ABOUT_FEDERATIONS}route = \"both\"\n# slurm-conf = {likely_conf}\n")
+        }
         Route::Named(_) => format!(
             "{own}# With this, job ids stay plain and no command needs the accounting database.\n\
              # slurm-conf = {likely_conf}\n"

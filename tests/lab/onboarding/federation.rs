@@ -37,7 +37,7 @@ fn a_member_of_a_federation_is_routed_both_ways() {
     assert_eq!(key("tinygpu", "route"), Some("both"));
     assert_eq!(key("tinygpu", "slurm-conf"), Some(slurm_conf("tinygpu").as_str()));
     assert_eq!(key("cudahw2", "slurm-conf"), None);
-    assert_eq!(file.matches("route = \"both\"\n").count(), 2, "{file}");
+    assert_eq!(key("cudahw2", "route"), Some("both"));
     assert_eq!(key("tinyfat", "route"), None);
     frontend.site(&file);
     assert!(frontend.stdout("slurmwrap check --live").ends_with(": 0 differences"));
