@@ -219,9 +219,10 @@ fn offered(job: &Job<'_>) -> Result<Vec<Setting>, Failure> {
         .map(|file| job.options.with(Setting::added("nodefile", Some(file.clone()), "")));
     let asked = with_hosts.as_ref().unwrap_or(&job.options);
     offers.retain(|offer| {
-        !(asked.is_overridden_by(offer)
-            || with_hosts.is_some() && families::are_rivals("nodefile", &offer.name))
-            && !request.is_misread_with(offer, &call.line, call.env, call.machine)
+        let replaces_hosts = with_hosts.is_some() && families::are_rivals("nodefile", &offer.name);
+        !(replaces_hosts
+            || asked.is_overridden_by(offer)
+            || request.is_misread_with(offer, &call.line, call.env, call.machine))
     });
     Ok(offers)
 }
