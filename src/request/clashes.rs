@@ -58,7 +58,7 @@ const EXCLUDE_EACH_OTHER: &[(Relation, Releases)] = &[
     (("nodefile nodelist=/", "gpus nodes ntasks"), Releases::ALL),
     // The controller of 24.11 crashes on such a job.
     (
-        ("spread-job", "gpus-per-task tres-per-task=gres ntasks-per-gpu ntasks-per-tres"),
+        ("spread-job", "gpus gpus-per-task tres-per-task=gres ntasks-per-gpu ntasks-per-tres"),
         Releases::ALL,
     ),
     // These take whole nodes.
