@@ -1,4 +1,5 @@
-//! Compiles `src/slurm/options.tsv` into static tables, so that no run pays for parsing it.
+//! Compiles `src/slurm/options.tsv` into a type for the options' names and into static tables, so that a
+//! misspelt option does not compile and no run pays for parsing the file.
 
 use std::collections::BTreeMap;
 use std::error::Error;
@@ -9,52 +10,146 @@ const TABLE: &str = "src/slurm/options.tsv";
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
+/// The cells of one line. An empty cell is an empty text.
+struct Row<'t> {
+    command: &'t str,
+    long: &'t str,
+    letter: &'t str,
+    argument: &'t str,
+    kind: &'t str,
+    releases: &'t str,
+    components: &'t str,
+    same_as: &'t str,
+    variables: &'t str,
+    family: &'t str,
+    rivals: &'t str,
+}
+
 fn main() -> Result<()> {
     println!("cargo::rerun-if-changed={TABLE}");
     let text = fs::read_to_string(TABLE)?;
-    let mut tables: BTreeMap<&str, Vec<(&str, String)>> = BTreeMap::new();
-    for line in text.lines().filter(|line| line.contains('\t')).skip(1) {
-        let cells: Vec<&str> =
-            line.split('\t').map(|cell| if cell == "-" { "" } else { cell }).collect();
-        let [command, long, rest @ ..] = cells.as_slice() else {
-            return Err(format!("{TABLE}: short row: {line}").into());
-        };
-        let row = row(long, rest).map_err(|error| format!("{TABLE}: {error}: {line}"))?;
-        tables.entry(command).or_default().push((long, row));
-    }
+    let lines = text.lines().filter(|line| line.contains('\t')).skip(1);
+    let mut rows = lines.map(Row::read).collect::<Result<Vec<_>>>()?;
+    // Names that share a prefix become neighbours, and an option's rows keep their order.
+    rows.sort_by_key(|row| (row.command, row.long));
 
-    let mut code = String::new();
-    for (command, mut rows) in tables {
-        // Names that share a prefix become neighbours, and an option's rows keep their order.
-        rows.sort_by_key(|(long, _)| *long);
-        let name = command.trim_start_matches('#').to_uppercase();
-        code += &format!("static {name}: [OptionSpec; {}] = [\n", rows.len());
-        code.extend(rows.into_iter().map(|(_, row)| row));
-        code += "];\n";
-    }
-    Ok(fs::write(Path::new(&env::var("OUT_DIR")?).join("options.rs"), code)?)
+    let folder = env::var("OUT_DIR")?;
+    let write = |file, code: String| fs::write(Path::new(&folder).join(file), code);
+    write("option_names.rs", option_names(&rows))?;
+    write("families.rs", families(&rows))?;
+    Ok(write("options.rs", tables(&rows)?)?)
 }
 
-fn row(long: &str, cells: &[&str]) -> Result<String> {
-    let [letter, argument, kind, releases, components, same_as, variables] = cells else {
-        return Err("wrong number of cells".into());
+impl<'t> Row<'t> {
+    fn read(line: &'t str) -> Result<Self> {
+        let cells: Vec<&str> =
+            line.split('\t').map(|cell| if cell == "-" { "" } else { cell }).collect();
+        let [
+            command,
+            long,
+            letter,
+            argument,
+            kind,
+            releases,
+            components,
+            same_as,
+            variables,
+            family,
+            rivals,
+        ] = cells[..]
+        else {
+            return Err(format!("{TABLE}: wrong number of cells: {line}").into());
+        };
+        Ok(Self {
+            command,
+            long,
+            letter,
+            argument,
+            kind,
+            releases,
+            components,
+            same_as,
+            variables,
+            family,
+            rivals,
+        })
+    }
+
+    /// The long name that all spellings share. The options of `#PBS` and `#BSUB` go by their letters,
+    /// and squeue's `--Format` would collide with `--format`.
+    fn name(&self) -> Option<&'t str> {
+        let name = if self.same_as.is_empty() { self.long } else { self.same_as };
+        Some(name)
+            .filter(|name| name.starts_with(char::is_lowercase) && !self.command.starts_with('#'))
+    }
+}
+
+fn option_names(rows: &[Row<'_>]) -> String {
+    let names: BTreeMap<&str, String> =
+        rows.iter().filter_map(Row::name).map(|name| (name, camel_case(name))).collect();
+    let entries = names.iter().map(|(name, variant)| format!("{variant} {name:?},\n"));
+    format!("option_names! {{\n{}}}\n", entries.collect::<String>())
+}
+
+fn families(rows: &[Row<'_>]) -> String {
+    let mut members: BTreeMap<String, Vec<String>> = BTreeMap::new();
+    let mut pairs = Vec::new();
+    for row in rows {
+        if !row.family.is_empty() {
+            members.entry(camel_case(row.family)).or_default().push(variant(row.long));
+        }
+        let rivals = row.rivals.split_terminator(',');
+        pairs.extend(rivals.map(|rival| format!("({}, {})", variant(row.long), variant(rival))));
+    }
+    // The three submitting commands each have a row for the same option.
+    let listed = |mut items: Vec<String>| {
+        items.sort();
+        items.dedup();
+        items.join(", ")
     };
+    let members = members.into_iter().map(|(family, own)| format!("{family}: {};\n", listed(own)));
+    format!(
+        "families! {{\n{}}}\nconst RIVALS: &[(Opt, Opt)] = &[{}];\n",
+        members.collect::<String>(),
+        listed(pairs)
+    )
+}
+
+fn tables(rows: &[Row<'_>]) -> Result<String> {
+    let mut code = String::new();
+    for rows in rows.chunk_by(|one, other| one.command == other.command) {
+        let command = rows.first().map_or("", |row| row.command.trim_start_matches('#'));
+        code += &format!("static {}: [OptionSpec; {}] = [\n", command.to_uppercase(), rows.len());
+        for row in rows {
+            code += &option_spec(row)?;
+        }
+        code += "];\n";
+    }
+    Ok(code)
+}
+
+fn option_spec(row: &Row<'_>) -> Result<String> {
     Ok(format!(
-        "OptionSpec {{ long: Name::Borrowed({long:?}), letter: {:?}, argument: Argument::{}, kind: Kind::{}, \
-         releases: {}, kept: {}, same_as: {:?}, variables: &{:?} }},\n",
-        letter.bytes().next(),
-        capitalised(argument),
-        capitalised(kind),
-        release_range(releases)?,
-        *components == "kept",
-        Some(same_as).filter(|name| !name.is_empty()),
-        variables.split_terminator(',').collect::<Vec<_>>(),
+        "OptionSpec {{ name: {}, long: {:?}, letter: {:?}, argument: Argument::{}, kind: Kind::{}, \
+         releases: {}, kept: {}, variables: &{:?} }},\n",
+        row.name().map_or_else(|| format!("Opt::Other({:?})", row.long), variant),
+        row.long,
+        row.letter.bytes().next(),
+        camel_case(row.argument),
+        camel_case(row.kind),
+        release_range(row.releases)?,
+        row.components == "kept",
+        row.variables.split_terminator(',').collect::<Vec<_>>(),
     ))
 }
 
-fn capitalised(word: &str) -> String {
-    let (first, rest) = word.split_at(1);
-    first.to_uppercase() + rest
+fn variant(long_name: &str) -> String {
+    format!("Opt::{}", camel_case(long_name))
+}
+
+fn camel_case(name: &str) -> String {
+    let words = name.split(['-', '_']).filter_map(|word| word.split_at_checked(1));
+    words.map(|(first, rest)| first.to_uppercase() + rest).collect()
 }
 
 /// A release that `Release` has no constant for does not compile.
@@ -62,7 +157,8 @@ fn release_range(range: &str) -> Result<String> {
     if range == "all" {
         return Ok("Releases::ALL".into());
     }
-    let (first, last) = range.split_once('-').ok_or("not a range of releases")?;
+    let (first, last) = (range.split_once('-'))
+        .ok_or_else(|| format!("{TABLE}: {range} is not a range of releases"))?;
     let constant = |release: &str| match release {
         "" => "Release::NEWEST".into(),
         _ => format!("Release::V{}", release.replace('.', "_")),

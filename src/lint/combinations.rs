@@ -9,16 +9,19 @@ use super::values::setting_of;
 use super::{Subject, conflicts, edit, gpus, paths};
 use crate::findings::Id;
 use crate::request::{Component, Origin, Request, Script, Setting};
+use crate::slurm::Opt;
 use crate::slurm::command::Command;
 use crate::slurm::directives::Directive;
+use crate::slurm::families::Family;
 use crate::slurm::options::{Kind, Table};
 use crate::slurm::release::{Release, Releases};
+use crate::slurm::values;
 use crate::slurm::values::keywords::MAIL_TYPES;
-use crate::slurm::{families, values};
 use crate::text::shown;
 
 /// People repeat these to add to a list.
-const LISTS: [&str; 6] = ["dependency", "exclude", "export", "gres", "licenses", "nodelist"];
+const LISTS: [Opt; 6] =
+    [Opt::Dependency, Opt::Exclude, Opt::Export, Opt::Gres, Opt::Licenses, Opt::Nodelist];
 
 pub fn check(subject: Subject<'_>, mistakes: &mut Mistakes) {
     let request = subject.request;
@@ -39,17 +42,17 @@ pub fn check(subject: Subject<'_>, mistakes: &mut Mistakes) {
 
 /// Whether they differ in meaning: `60` and `1:00:00` do not.
 pub fn differ(table: Table<'_>, one: &Directive, other: &Directive) -> bool {
-    let kind = table.exactly(one.name.as_bytes()).map(|spec| spec.kind);
+    let kind = table.get(one.name).map(|spec| spec.kind);
     let kind = kind.filter(|kind| matches!(kind, Kind::Time | Kind::Size));
     let quantity = |directive: &Directive| values::quantity(kind?, directive.value.as_ref()?);
     // Mail types have a check of their own, since some releases add them up.
-    one.name != "mail-type"
+    one.name != Opt::MailType
         && one.value != other.value
         && quantity(one).is_none_or(|amount| quantity(other) != Some(amount))
 }
 
 /// Whether the command line and the environment leave the option to the script.
-pub fn is_left_to_script(component: &Component, name: &str) -> bool {
+pub fn is_left_to_script(component: &Component, name: Opt) -> bool {
     component.get(name).is_some_and(|setting| matches!(setting.origin, Origin::Script(_)))
 }
 
@@ -62,11 +65,11 @@ fn repeats(
 ) {
     let mut latest = BTreeMap::new();
     for later in section {
-        if mistakes.is_settled(later.place.line) || !is_left_to_script(component, &later.name) {
+        if mistakes.is_settled(later.place.line) || !is_left_to_script(component, later.name) {
             continue;
         }
         let replaced = latest.insert(&later.name, later);
-        if let Some(earlier) = replaced.filter(|_| later.name == "mail-type") {
+        if let Some(earlier) = replaced.filter(|_| later.name == Opt::MailType) {
             lost_mail_types(script, earlier, later, mistakes);
         }
         let Some(earlier) = replaced.filter(|earlier| differ(table, earlier, later)) else {
@@ -86,7 +89,7 @@ fn repeats(
             let is_word = |it: &Setting| it.is_empty() || it.text().eq_ignore_ascii_case(b"none");
             let adds_up =
                 !(old.asks_for_gpus() && new.asks_for_gpus() || is_word(&old) || is_word(&new));
-            if LISTS.contains(&old.name.as_ref()) && adds_up {
+            if LISTS.contains(&old.name) && adds_up {
                 let both = old.with_value([old.text(), b",", new.text()].concat());
                 return finding.aside(format!("for both, write {}", shown(both.word())));
             }
@@ -130,7 +133,7 @@ fn lost_mail_types(
 }
 
 fn memory(request: &Request, component: &Component, mistakes: &mut Mistakes) -> Option<()> {
-    let given = families::MEMORY.iter().filter_map(|name| component.given(name));
+    let given = Family::Memory.members().iter().filter_map(|name| component.given(*name));
     let mut given: Vec<&Setting> = given.filter(|setting| !mistakes.has_settled(setting)).collect();
     // What was typed last is kept.
     given.sort_by_key(|setting| match &setting.origin {

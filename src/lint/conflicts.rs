@@ -7,6 +7,7 @@ use super::values::setting_of;
 use super::{Subject, edit};
 use crate::findings::{Fix, Id};
 use crate::request::{Component, Origin, Request, Setting};
+use crate::slurm::Opt;
 use crate::slurm::release::{Release, Releases};
 use crate::slurm::values::{UNLIMITED, gres, nodes, time};
 use crate::text::shown;
@@ -15,30 +16,30 @@ const ALWAYS: Releases = Releases::ALL;
 const FROM_23_02: Releases = Releases::since(Release::V23_02);
 
 /// Each pair is one setting to Slurm, so a component holds only the later. Slurm still notices both.
-const OPPOSITES: [(&str, &str, Releases); 2] =
-    [("exclusive", "oversubscribe", FROM_23_02), ("core-spec", "thread-spec", ALWAYS)];
+const OPPOSITES: [(Opt, Opt, Releases); 2] =
+    [(Opt::Exclusive, Opt::Oversubscribe, FROM_23_02), (Opt::CoreSpec, Opt::ThreadSpec, ALWAYS)];
 
 /// Whether the values of two options make them conflict.
 type Condition = fn(&Setting, &Setting) -> bool;
 
 /// The fix takes away the first of a pair.
 #[rustfmt::skip]
-const PAIRS: [(&str, &str, Releases, Condition); 15] = [
-    ("bb", "bbf", ALWAYS, |_, _| true),
-    ("cpus-per-gpu", "tres-per-task", Releases::since(Release::V23_11), |_, list| has_cpus(list)),
-    ("cpus-per-task", "tres-per-task", FROM_23_02, |_, list| has_cpus(list)),
-    ("gpus-per-task", "tres-per-task", FROM_23_02, have_same_gpu_type),
-    ("ntasks-per-gpu", "gpus-per-socket", ALWAYS, |_, _| true),
-    ("ntasks-per-gpu", "gpus-per-task", ALWAYS, |_, _| true),
-    ("ntasks-per-gpu", "ntasks-per-node", ALWAYS, |_, _| true),
-    ("ntasks-per-gpu", "tres-per-task", FROM_23_02, |_, list| !is_variable(list)),
-    ("gpus-per-node", "gres", Releases::since(Release::V26_05), |_, list| names_gpus(list)),
-    ("gpus", "gres", ALWAYS, |total, each| mix_types(total, each) || is_no_multiple(total, each)),
-    ("gpus", "gpus-per-node", ALWAYS, |total, each| mix_types(total, each) || is_no_multiple(total, each)),
-    ("gpus-per-node", "gres", Releases::until(Release::V25_11), mix_types),
-    ("gpus-per-task", "gres", ALWAYS, mix_types),
-    ("gpus-per-task", "gpus", ALWAYS, mix_types),
-    ("time-min", "time", ALWAYS, is_longer),
+const PAIRS: [(Opt, Opt, Releases, Condition); 15] = [
+    (Opt::Bb, Opt::Bbf, ALWAYS, |_, _| true),
+    (Opt::CpusPerGpu, Opt::TresPerTask, Releases::since(Release::V23_11), |_, list| has_cpus(list)),
+    (Opt::CpusPerTask, Opt::TresPerTask, FROM_23_02, |_, list| has_cpus(list)),
+    (Opt::GpusPerTask, Opt::TresPerTask, FROM_23_02, have_same_gpu_type),
+    (Opt::NtasksPerGpu, Opt::GpusPerSocket, ALWAYS, |_, _| true),
+    (Opt::NtasksPerGpu, Opt::GpusPerTask, ALWAYS, |_, _| true),
+    (Opt::NtasksPerGpu, Opt::NtasksPerNode, ALWAYS, |_, _| true),
+    (Opt::NtasksPerGpu, Opt::TresPerTask, FROM_23_02, |_, list| !is_variable(list)),
+    (Opt::GpusPerNode, Opt::Gres, Releases::since(Release::V26_05), |_, list| names_gpus(list)),
+    (Opt::Gpus, Opt::Gres, ALWAYS, |total, each| mix_types(total, each) || is_no_multiple(total, each)),
+    (Opt::Gpus, Opt::GpusPerNode, ALWAYS, |total, each| mix_types(total, each) || is_no_multiple(total, each)),
+    (Opt::GpusPerNode, Opt::Gres, Releases::until(Release::V25_11), mix_types),
+    (Opt::GpusPerTask, Opt::Gres, ALWAYS, mix_types),
+    (Opt::GpusPerTask, Opt::Gpus, ALWAYS, mix_types),
+    (Opt::TimeMin, Opt::Time, ALWAYS, is_longer),
 ];
 
 pub fn check(subject: Subject<'_>, mistakes: &mut Mistakes) {
@@ -61,7 +62,8 @@ pub fn check(subject: Subject<'_>, mistakes: &mut Mistakes) {
                 conflicts.push((one.clone(), other.clone(), releases));
             }
         }
-        if let (Some(one), Some(other)) = (job.given("cpus-per-gpu"), job.given("cpus-per-task")) {
+        if let (Some(one), Some(other)) = (job.given(Opt::CpusPerGpu), job.given(Opt::CpusPerTask))
+        {
             // Up to 23.02 only the client's check of GRES notices, which is skipped for a named cluster.
             let is_checked = !subject.may_be_routed
                 && request.clusters().is_none()
@@ -104,7 +106,7 @@ fn report(request: &Request, one: &Setting, other: &Setting, mistakes: &mut Mist
 }
 
 /// The option as the command line or the script gives it to a component, even if another undoes it.
-fn written(subject: Subject<'_>, index: usize, name: &str) -> Option<Setting> {
+fn written(subject: Subject<'_>, index: usize, name: Opt) -> Option<Setting> {
     let stretch = subject.line.stretches.get(index).or(subject.line.stretches.last())?;
     if let Some(typed) = stretch.settings.iter().rfind(|setting| setting.name == name) {
         return Some(Setting::clone(typed));
@@ -119,35 +121,35 @@ fn lacks_a_count(subject: Subject<'_>, job: &Component, mistakes: &mut Mistakes)
     if mistakes.has_settled_any() || !subject.line.misuses.is_empty() {
         return false;
     }
-    let get = |name: &str| job.given(name).or(subject.added.iter().find(|it| it.name == name));
-    let has = |names: &[&str]| names.iter().any(|name| get(name).is_some());
+    let get = |name: Opt| job.given(name).or(subject.added.iter().find(|it| it.name == name));
+    let has = |names: &[Opt]| names.iter().any(|&name| get(name).is_some());
     let asking = |name| job.given(name).filter(|setting| !setting.gpus().counts.is_empty());
-    let node_range = get("nodes").map(|setting| nodes::range(setting.text()));
+    let node_range = get(Opt::Nodes).map(|setting| nodes::range(setting.text()));
     let has_fixed_nodes =
         node_range.is_some_and(|range| range.is_none_or(|it| it.most == Some(it.least)));
-    let has_tasks = has_fixed_nodes || has(&["ntasks", "gpus", "nodefile"]);
-    let (setting, missing, releases) = if let Some(setting) = asking("gpus-per-socket")
-        && !has(&["sockets-per-node", "extra-node-info"])
+    let has_tasks = has_fixed_nodes || has(&[Opt::Ntasks, Opt::Gpus, Opt::Nodefile]);
+    let (setting, missing, releases) = if let Some(setting) = asking(Opt::GpusPerSocket)
+        && !has(&[Opt::SocketsPerNode, Opt::ExtraNodeInfo])
     {
-        (setting, "sockets-per-node", ALWAYS)
-    } else if let Some(setting) = asking("gpus-per-task").or(asking("tres-per-task"))
+        (setting, Opt::SocketsPerNode, ALWAYS)
+    } else if let Some(setting) = asking(Opt::GpusPerTask).or(asking(Opt::TresPerTask))
         && !has_tasks
     {
         // 22.05 takes the tasks of one node for the count.
-        let releases = if has(&["ntasks-per-node"]) { FROM_23_02 } else { ALWAYS };
-        (setting, "ntasks", releases)
-    } else if let Some(setting) = job.given("ntasks-per-gpu")
+        let releases = if has(&[Opt::NtasksPerNode]) { FROM_23_02 } else { ALWAYS };
+        (setting, Opt::Ntasks, releases)
+    } else if let Some(setting) = job.given(Opt::NtasksPerGpu)
         && !has_tasks
-        && !has(&["gres", "gpus-per-node"])
+        && !has(&[Opt::Gres, Opt::GpusPerNode])
     {
-        (setting, "gpus", ALWAYS)
+        (setting, Opt::Gpus, ALWAYS)
     } else {
         return false;
     };
     mistakes.on(releases, |mistakes| {
         mistakes.add(Id::OptionConflict, Effect::StopsTheJob, |finding| {
             let missing = match missing {
-                "ntasks" if has(&["ntasks-per-node"]) && node_range.is_none() => "nodes",
+                Opt::Ntasks if has(&[Opt::NtasksPerNode]) && node_range.is_none() => Opt::Nodes,
                 _ => missing,
             };
             finding

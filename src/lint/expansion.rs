@@ -6,9 +6,10 @@ use super::mistakes::{Effect, Mistakes};
 use super::{Subject, edit};
 use crate::findings::Id;
 use crate::request::{Origin, Setting};
+use crate::slurm::Opt;
 use crate::text::shown;
 
-const FILES: [&str; 3] = ["output", "error", "input"];
+const FILES: [Opt; 3] = [Opt::Output, Opt::Error, Opt::Input];
 
 /// What Slurm itself fills in, in the names of `FILES`.
 const PATTERNS: [(&str, &str); 12] = [
@@ -41,8 +42,8 @@ pub fn check(
         return false;
     };
     // Whoever protects it from a shell wants it as it stands, but nobody has a folder of that name.
-    let is_folder = setting.name == "chdir"
-        || FILES.contains(&setting.name.as_ref())
+    let is_folder = setting.name == Opt::Chdir
+        || FILES.contains(&setting.name)
             && setting.text().split_once_str(part).is_some_and(|(_, rest)| rest.contains(&b'/'));
     let written = edit::written(script, place);
     if effect == Effect::Silent
@@ -71,7 +72,7 @@ pub fn check(
 
 fn first_expansion(setting: &Setting) -> Option<&[u8]> {
     let value = setting.text();
-    let is_path = setting.name == "chdir" || FILES.contains(&setting.name.as_ref());
+    let is_path = setting.name == Opt::Chdir || FILES.contains(&setting.name);
     if is_path && value.starts_with(b"~") {
         return value.get(..1);
     }
@@ -96,10 +97,10 @@ pub fn variable_at(text: &[u8]) -> Option<(&[u8], usize)> {
 fn expanded(subject: Subject<'_>, setting: &Setting) -> Option<Vec<u8>> {
     let meaning = |name: &[u8]| {
         let pattern = PATTERNS.iter().find(|(variable, _)| variable.as_bytes() == name);
-        match (pattern.filter(|_| FILES.contains(&setting.name.as_ref())), name.to_str().ok()?) {
+        match (pattern.filter(|_| FILES.contains(&setting.name)), name.to_str().ok()?) {
             (Some((_, pattern)), _) => Some(pattern.as_bytes()),
             (None, name @ ("HOME" | "USER")) => Some(subject.env.non_empty(name)?.as_slice()),
-            (None, "PBS_O_WORKDIR" | "SLURM_SUBMIT_DIR" | "PWD") if setting.name != "export" => {
+            (None, "PBS_O_WORKDIR" | "SLURM_SUBMIT_DIR" | "PWD") if setting.name != Opt::Export => {
                 Some(&b"."[..])
             }
             _ => None,

@@ -6,6 +6,7 @@ use super::edit;
 use super::mistakes::{Effect, Mistakes};
 use crate::findings::{Finding, Fix, Id, Scope};
 use crate::request::{Component, Origin, Request, Setting};
+use crate::slurm::Opt;
 use crate::slurm::release::{Release, Releases};
 use crate::slurm::values::{digits, gres};
 use crate::text::shown;
@@ -51,13 +52,13 @@ fn type_and_count(entry: &[u8]) -> Option<Vec<u8>> {
 pub fn share_without_gpu(request: &Request, possible: Releases) -> Option<Finding> {
     let has_gpu = |job: &Component| {
         job.settings()
-            .any(|it| it.asks_for_gpus() || it.name == "gres" || it.name == "ntasks-per-gpu")
+            .any(|it| it.asks_for_gpus() || it.name == Opt::Gres || it.name == Opt::NtasksPerGpu)
     };
     (!request.components.iter().any(has_gpu)).then_some(())?;
     let job = request.components.first()?;
-    let (share, releases, instead) = match job.given("mem-per-gpu") {
+    let (share, releases, instead) = match job.given(Opt::MemPerGpu) {
         Some(memory) => (memory, Releases::ALL, "--mem"),
-        None => (job.given("cpus-per-gpu")?, Releases::since(Release::V23_02), "--cpus-per-task"),
+        None => (job.given(Opt::CpusPerGpu)?, Releases::since(Release::V23_02), "--cpus-per-task"),
     };
     let message = format!("Slurm refuses --{} in a job with no GPU", share.name);
     let finding = Finding::new(Id::GpuRequired, message)
@@ -69,7 +70,7 @@ pub fn share_without_gpu(request: &Request, possible: Releases) -> Option<Findin
 
 /// sbatch puts both into one list, with `--gres` last, and the last count wins.
 pub fn asked_twice(request: &Request, job: &Component, mistakes: &mut Mistakes) -> Option<()> {
-    let (per_node, list) = (job.given("gpus-per-node")?, job.given("gres")?);
+    let (per_node, list) = (job.given(Opt::GpusPerNode)?, job.given(Opt::Gres)?);
     let (lost, kept) = (gres::gpus_in_option(per_node.text()), gres::gpus_in_list(list.text()));
     let in_script = |setting: &Setting| matches!(setting.origin, Origin::Script(_));
     let is_replaced = lost.counts.keys().eq(kept.counts.keys()) && lost.counts != kept.counts;

@@ -6,6 +6,7 @@ use super::mistakes::{Effect, Mistakes};
 use super::syntax::{DirectiveLine, is_option};
 use super::{Subject, edit};
 use crate::findings::{Finding, Fix, Id, Source, in_words};
+use crate::slurm::Opt;
 use crate::slurm::command::Command;
 use crate::slurm::getopt::Misuse;
 use crate::slurm::options::{Argument, Lookup, OptionSpec, Table};
@@ -13,38 +14,38 @@ use crate::slurm::release::{Release, Releases};
 use crate::text::{listed, misspelt, shown};
 
 /// Options that Slurm once had, and what took their place.
-const REMOVED: [(&str, Option<&str>); 10] = [
+const REMOVED: [(&str, Option<Opt>); 10] = [
     ("checkpoint", None),
     ("checkpoint-dir", None),
     ("immediate", None),
     ("jobid", None),
-    ("mem_bind", Some("mem-bind")),
-    ("mincores", Some("cores-per-socket")),
-    ("minsockets", Some("sockets-per-node")),
-    ("minthreads", Some("threads-per-core")),
-    ("share", Some("oversubscribe")),
-    ("workdir", Some("chdir")),
+    ("mem_bind", Some(Opt::MemBind)),
+    ("mincores", Some(Opt::CoresPerSocket)),
+    ("minsockets", Some(Opt::SocketsPerNode)),
+    ("minthreads", Some(Opt::ThreadsPerCore)),
+    ("share", Some(Opt::Oversubscribe)),
+    ("workdir", Some(Opt::Chdir)),
 ];
 
 /// What people write, where the nearest or shortest name would be the wrong guess.
-const GUESSES: [(&str, &str); 17] = [
-    ("cores", "cpus-per-task"),
-    ("cpu", "cpus-per-task"),
-    ("cpus", "cpus-per-task"),
-    ("cpus-per", "cpus-per-task"),
-    ("cpus-per-node", "mincpus"),
-    ("email", "mail-user"),
-    ("mail", "mail-user"),
-    ("memory", "mem"),
-    ("name", "job-name"),
-    ("ncpus", "cpus-per-task"),
-    ("ngpus", "gpus"),
-    ("project", "account"),
-    ("queue", "partition"),
-    ("stderr", "error"),
-    ("stdout", "output"),
-    ("time-limit", "time"),
-    ("walltime", "time"),
+const GUESSES: [(&str, Opt); 17] = [
+    ("cores", Opt::CpusPerTask),
+    ("cpu", Opt::CpusPerTask),
+    ("cpus", Opt::CpusPerTask),
+    ("cpus-per", Opt::CpusPerTask),
+    ("cpus-per-node", Opt::Mincpus),
+    ("email", Opt::MailUser),
+    ("mail", Opt::MailUser),
+    ("memory", Opt::Mem),
+    ("name", Opt::JobName),
+    ("ncpus", Opt::CpusPerTask),
+    ("ngpus", Opt::Gpus),
+    ("project", Opt::Account),
+    ("queue", Opt::Partition),
+    ("stderr", Opt::Error),
+    ("stdout", Opt::Output),
+    ("time-limit", Opt::Time),
+    ("walltime", Opt::Time),
 ];
 
 struct Diagnosis {
@@ -213,7 +214,10 @@ fn renamed(word: &[u8], name: &str, table: Table<'_>) -> Vec<u8> {
 }
 
 fn successor(name: &[u8]) -> Option<Option<&'static str>> {
-    REMOVED.iter().find(|(removed, _)| removed.as_bytes() == name).map(|(_, successor)| *successor)
+    REMOVED
+        .iter()
+        .find(|(removed, _)| removed.as_bytes() == name)
+        .map(|(_, successor)| successor.map(Opt::as_str))
 }
 
 fn id_of(table: Table<'_>, misuse: &Misuse, name: &[u8]) -> Id {
@@ -229,7 +233,8 @@ fn id_of(table: Table<'_>, misuse: &Misuse, name: &[u8]) -> Id {
 fn diagnose(command: Command, table: Table<'_>, misuse: &Misuse, word: &[u8]) -> Diagnosis {
     let (program, name) = (command.name(), name_in(word));
     let option = shown(word.split_str("=").next().unwrap_or_default());
-    let guess = GUESSES.iter().find(|(guess, _)| guess.as_bytes() == name).map(|(_, it)| *it);
+    let guess =
+        GUESSES.iter().find(|(guess, _)| guess.as_bytes() == name).map(|(_, it)| it.as_str());
     let (message, meant, aside) = match (misuse, successor(name)) {
         (Misuse::Ambiguous(names), _) => (
             format!("{option} is the start of several options, so {program} refuses it"),
@@ -272,7 +277,7 @@ fn diagnose(command: Command, table: Table<'_>, misuse: &Misuse, word: &[u8]) ->
             )
         }
         _ => {
-            let names = table.iter().map(|spec| spec.long.as_ref());
+            let names = table.iter().map(|spec| spec.long);
             // Plugins' names can be close to Slurm's, as container-image is to container-id.
             let is_a_slip = |near: &&str| near.len().abs_diff(name.len()) <= 2;
             let meant = guess.or_else(|| misspelt(&name.to_str_lossy(), names).filter(is_a_slip));

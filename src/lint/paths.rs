@@ -9,6 +9,7 @@ use super::{Subject, edit, unwritable};
 use crate::findings::{Fix, Id};
 use crate::machine::FileKind;
 use crate::request::{Component, Origin, Request, Setting};
+use crate::slurm::Opt;
 use crate::slurm::release::{Release, Releases};
 use crate::text::shown;
 
@@ -17,8 +18,8 @@ const MAKES_NO_FOLDERS: Releases = Releases::until(Release::V22_05);
 
 pub fn check(subject: Subject<'_>, job: &Component, mistakes: &mut Mistakes) {
     let Subject { request, machine, .. } = subject;
-    let in_force = |name: &str| job.given(name).or(subject.added.iter().find(|it| it.name == name));
-    let chdir = in_force("chdir");
+    let in_force = |name: Opt| job.given(name).or(subject.added.iter().find(|it| it.name == name));
+    let chdir = in_force(Opt::Chdir);
     let full = |file: &[u8]| match chdir.filter(|_| !file.starts_with(b"/")) {
         Some(base) => [base.text(), b"/", file].concat(),
         None => file.to_vec(),
@@ -28,10 +29,10 @@ pub fn check(subject: Subject<'_>, job: &Component, mistakes: &mut Mistakes) {
     let closed_folder = |path: &[u8]| {
         // With --uid the job writes as someone else.
         let path = with_job_name(request, job, path);
-        (is_literal(&path) && job.get("uid").is_none())
+        (is_literal(&path) && job.get(Opt::Uid).is_none())
             .then(|| unwritable::folder_of(machine, &path))?
     };
-    for setting in ["output", "error"].into_iter().filter_map(|name| job.given(name)) {
+    for setting in [Opt::Output, Opt::Error].into_iter().filter_map(|name| job.given(name)) {
         let path = full(setting.text());
         if mistakes.has_settled(setting)
             || !is_literal(setting.text()) && setting.text().contains(&b'/')
@@ -56,8 +57,8 @@ pub fn check(subject: Subject<'_>, job: &Component, mistakes: &mut Mistakes) {
             });
         }
     }
-    let output = full(in_force("output").map_or(b"slurm-%j.out", Setting::text));
-    if in_force("output").is_none()
+    let output = full(in_force(Opt::Output).map_or(b"slurm-%j.out", Setting::text));
+    if in_force(Opt::Output).is_none()
         && !mistakes.has_settled_any()
         && let Some(folder) = closed_folder(&output)
     {
@@ -75,7 +76,7 @@ pub fn check(subject: Subject<'_>, job: &Component, mistakes: &mut Mistakes) {
     let is_reported = reported.iter().any(|path| path.starts_with(folder));
     if !is_reported && !folder.contains(&b'%') && is_missing(subject, folder) {
         // The working folder comes into being with an output file that lies in it.
-        let error = in_force("error").map(|setting| full(setting.text()));
+        let error = in_force(Opt::Error).map(|setting| full(setting.text()));
         let holds_output = error.iter().chain([&output]).any(|path| path.starts_with(folder));
         let releases = if holds_output { MAKES_NO_FOLDERS } else { Releases::ALL };
         mistakes.on(releases, |mistakes| no_folder(request, chdir, folder, false, mistakes));
@@ -98,7 +99,7 @@ fn with_job_name(request: &Request, job: &Component, folder: &[u8]) -> Vec<u8> {
     /// No file has a longer name.
     const LONGEST: usize = 255;
     let script = request.script.as_ref().filter(|script| script.name != "<stdin>");
-    match job.value("job-name").or_else(|| script?.name.rsplit_str("/").next()) {
+    match job.value(Opt::JobName).or_else(|| script?.name.rsplit_str("/").next()) {
         Some(name) if name.len() <= LONGEST && !folder.contains_str("%%") => {
             folder.replace("%x", name)
         }
@@ -135,7 +136,8 @@ fn on_a_host(request: &Request, setting: &Setting, local: &[u8], mistakes: &mut 
 
 fn names_a_folder(request: &Request, setting: &Setting, mistakes: &mut Mistakes) {
     mistakes.add(Id::BadValue, Effect::StopsTheJob, |finding| {
-        let file: &[u8] = if setting.name == "error" { b"/slurm-%j.err" } else { b"/slurm-%j.out" };
+        let file: &[u8] =
+            if setting.name == Opt::Error { b"/slurm-%j.err" } else { b"/slurm-%j.out" };
         let path = [setting.text().trim_end_with(|c| c == '/'), file].concat();
         finding
             .saying(format!(
@@ -157,7 +159,7 @@ fn no_folder(
 ) {
     mistakes.add(Id::MissingOutputFolder, Effect::Silent, |finding| {
         let outcome =
-            if setting.name == "chdir" { "or run in /tmp" } else { "and leave no output" };
+            if setting.name == Opt::Chdir { "or run in /tmp" } else { "and leave no output" };
         let finding = finding
             .saying(format!(
                 "there is no folder \"{}\" for --{}, so the job may fail {outcome}",

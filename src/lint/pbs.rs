@@ -11,6 +11,7 @@ use super::values::{self, setting_of};
 use super::{Subject, edit, names, pbs_resources, shell, typography, unread};
 use crate::findings::{Finding, Fix, Id};
 use crate::request::{Component, Script};
+use crate::slurm::Opt;
 use crate::slurm::directives::{Flaw, FlawKind};
 use crate::slurm::foreign::{Foreign, Merge, scanned};
 use crate::slurm::getopt::Misuse;
@@ -21,7 +22,7 @@ use crate::text::shown;
 
 pub fn check(script: &Script, subject: Subject<'_>, mistakes: &mut Mistakes) {
     let components = &subject.request.components;
-    let Some(job) = components.first().filter(|job| job.get("ignore-pbs").is_none()) else {
+    let Some(job) = components.first().filter(|job| job.get(Opt::IgnorePbs).is_none()) else {
         return;
     };
     let has_bsub = scanned(&script.text).any(|line| line.text.starts_with(b"#BSUB"));
@@ -87,11 +88,12 @@ fn only_passed_on(
 
 /// sbatch ignores `-V`, and makes `-v` the whole list of what is exported.
 fn lost_environment(script: &Script, job: &Component, mistakes: &mut Mistakes) -> Option<()> {
-    let listed = &script.foreign.options.get("export")?.directive;
-    let has_all = job.value("export")?.split_str(",").any(|item| item.eq_ignore_ascii_case(b"ALL"));
-    let has_its_own = script.directives.sections.iter().flatten().any(|it| it.name == "export");
+    let listed = &script.foreign.options.get(&Opt::Export)?.directive;
+    let has_all =
+        job.value(Opt::Export)?.split_str(",").any(|item| item.eq_ignore_ascii_case(b"ALL"));
+    let has_its_own = script.directives.sections.iter().flatten().any(|it| it.name == Opt::Export);
     let is_lost = script.foreign.exports_all && !has_all && !has_its_own;
-    (is_lost && is_left_to_script(job, "export")).then_some(())?;
+    (is_lost && is_left_to_script(job, Opt::Export)).then_some(())?;
     mistakes.add(Id::PbsResourceDropped, Effect::Silent, |finding| {
         finding
             .saying(
@@ -154,7 +156,7 @@ fn overrides(script: &Script, subject: Subject<'_>, marker: &str, mistakes: &mut
         let Some(loser) = own.get(&winner.name).filter(|loser| {
             differ(subject.table, loser, winner)
                 && [loser, winner].iter().all(|it| !mistakes.is_settled(it.place.line))
-                && subject.request.components.iter().any(|job| is_left_to_script(job, &winner.name))
+                && subject.request.components.iter().any(|job| is_left_to_script(job, winner.name))
         }) else {
             continue;
         };

@@ -10,7 +10,7 @@ use super::mistakes::{Effect, Mistakes};
 use super::syntax::DirectiveLine;
 use crate::findings::{Fix, Id};
 use crate::request::{Component, Script};
-use crate::slurm::families;
+use crate::slurm::Opt;
 use crate::slurm::getopt::{Getopt, Token};
 use crate::slurm::options::Kind;
 use crate::slurm::values::{self, digits};
@@ -34,18 +34,18 @@ const TRANSLATED: [&str; 13] = [
 ];
 
 /// Resources that sbatch drops, with the option that asks Slurm for the same and the start of its value.
-const SPELLINGS: [(&str, &str, &str); 11] = [
-    ("advres", "reservation", ""),
-    ("feature", "constraint", ""),
-    ("gpus", "gres", "gpu:"),
-    ("host", "nodelist", ""),
-    ("ngpus", "gres", "gpu:"),
-    ("ompthreads", "cpus-per-task", ""),
-    ("pmem", "mem-per-cpu", ""),
-    ("procs", "ntasks", ""),
-    ("pvmem", "mem-per-cpu", ""),
-    ("qos", "qos", ""),
-    ("vmem", "mem", ""),
+const SPELLINGS: [(&str, Opt, &str); 11] = [
+    ("advres", Opt::Reservation, ""),
+    ("feature", Opt::Constraint, ""),
+    ("gpus", Opt::Gres, "gpu:"),
+    ("host", Opt::Nodelist, ""),
+    ("ngpus", Opt::Gres, "gpu:"),
+    ("ompthreads", Opt::CpusPerTask, ""),
+    ("pmem", Opt::MemPerCpu, ""),
+    ("procs", Opt::Ntasks, ""),
+    ("pvmem", Opt::MemPerCpu, ""),
+    ("qos", Opt::Qos, ""),
+    ("vmem", Opt::Mem, ""),
 ];
 
 /// A piece of a resource list, as it is written.
@@ -57,17 +57,17 @@ struct Piece<'s> {
 
 struct List<'a> {
     script: &'a Script,
-    asked: &'a [&'static str],
+    asked: &'a [Opt],
     /// `-l` and its value.
     option: Place,
     whole: Piece<'a>,
 }
 
 /// The options of `SPELLINGS` that the job has already: a script for both schedulers says it twice.
-fn already_asked(job: &Component) -> Vec<&'static str> {
-    let is_asked = |option: &&str| match *option {
-        "gres" => job.settings().any(|setting| setting.asks_for_gpus()),
-        _ => job.settings().any(|setting| families::are_rivals(option, &setting.name)),
+fn already_asked(job: &Component) -> Vec<Opt> {
+    let is_asked = |option: &Opt| match *option {
+        Opt::Gres => job.settings().any(|setting| setting.asks_for_gpus()),
+        _ => job.settings().any(|setting| setting.is_rival_of(*option, b"")),
     };
     SPELLINGS.iter().map(|(_, option, _)| *option).filter(is_asked).collect()
 }
@@ -89,9 +89,10 @@ pub fn check(lines: &[DirectiveLine<'_>], job: &Component, mistakes: &mut Mistak
             }
         }
     }
-    for (option, kind, keys) in
-        [("time", Kind::Time, &["walltime", "cput", "pcput"][..]), ("mem", Kind::Size, &["mem"])]
-    {
+    for (option, kind, keys) in [
+        (Opt::Time, Kind::Time, &["walltime", "cput", "pcput"][..]),
+        (Opt::Mem, Kind::Size, &["mem"]),
+    ] {
         if is_left_to_script(job, option) {
             repeats(&lists, kind, keys, mistakes);
         }
@@ -141,10 +142,7 @@ fn repeats(lists: &[List<'_>], kind: Kind, keys: &[&str], mistakes: &mut Mistake
     Some(())
 }
 
-fn lists_in<'a>(
-    line: &'a DirectiveLine<'a>,
-    asked: &'a [&'static str],
-) -> impl Iterator<Item = List<'a>> {
+fn lists_in<'a>(line: &'a DirectiveLine<'a>, asked: &'a [Opt]) -> impl Iterator<Item = List<'a>> {
     let script = line.script;
     Getopt::new(line.table, &line.words, 0).filter_map(move |token| match token {
         Token::Option { spec, value: Some(value), words } if spec.letter == Some(b'l') => {

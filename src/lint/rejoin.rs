@@ -4,6 +4,7 @@ use bstr::ByteSlice;
 
 use super::values::is_mail_type;
 use super::{gpus, repairs};
+use crate::slurm::Opt;
 use crate::slurm::options::{Kind, OptionSpec};
 
 use crate::slurm::values::{array, digits};
@@ -23,12 +24,12 @@ pub fn value(spec: &OptionSpec, pieces: &[&[u8]]) -> Option<Vec<u8>> {
     let items = || strays.iter().flat_map(|it| it.split_str(",")).filter(|it| !it.is_empty());
     let list_of = |is_item: fn(&[u8]) -> bool| items().all(is_item).then(|| with(","));
     let is_number = |word: &[u8]| digits(word.trim_with(|c| c == ':')).is_some();
-    match (spec.kind, spec.long.as_ref()) {
+    match (spec.kind, spec.name) {
         (Kind::Time, _) => repairs::time(&with(" ")).map(Vec::from),
         // In `4000 4 GB`, the second size only says the first again.
         (Kind::Size, _) if !items().any(has_digit) => repairs::size(&with(" ")).map(Vec::from),
-        (_, "gres") if gpus::ends_in_count(given) => list_of(|it| it.contains(&b':')),
-        (_, "gres" | "gpus" | "gpus-per-node" | "gpus-per-socket" | "gpus-per-task") => {
+        (_, Opt::Gres) if gpus::ends_in_count(given) => list_of(|it| it.contains(&b':')),
+        (_, Opt::Gres | Opt::Gpus | Opt::GpusPerNode | Opt::GpusPerSocket | Opt::GpusPerTask) => {
             let value = with(":");
             let is_whole = match strays {
                 [only] if matches!(given, b"gpu" | b"gpu:") && has_digit(only) => {
@@ -42,22 +43,23 @@ pub fn value(spec: &OptionSpec, pieces: &[&[u8]]) -> Option<Vec<u8>> {
             (is_whole && !is_number(given))
                 .then(|| gpus::repaired(&spec.long, &value).unwrap_or(value))
         }
-        (_, "mail-type") => list_of(is_mail_type),
-        (_, "mail-user") => list_of(|it| it.contains(&b'@')),
-        (_, "exclude" | "nodelist") => list_of(|it| is_name(it) && has_digit(it)),
-        (_, "partition" | "constraint" | "clusters") => list_of(is_name),
-        (_, "export") => list_of(|it| it.contains(&b'=')),
-        (_, "dependency") if items().all(is_number) => Some(with(":")),
-        (_, "dependency" | "licenses") => list_of(|it| it.contains(&b':') && has_digit(it)),
-        (_, "array") if matches!(strays, [[b'%', ..]]) => Some(bstr::concat(pieces)),
-        (_, "array") => list_of(|it| array::size(it).is_some()),
+        (_, Opt::MailType) => list_of(is_mail_type),
+        (_, Opt::MailUser) => list_of(|it| it.contains(&b'@')),
+        (_, Opt::Exclude | Opt::Nodelist) => list_of(|it| is_name(it) && has_digit(it)),
+        (_, Opt::Partition | Opt::Constraint | Opt::Clusters) => list_of(is_name),
+        (_, Opt::Export) => list_of(|it| it.contains(&b'=')),
+        (_, Opt::Dependency) if items().all(is_number) => Some(with(":")),
+        (_, Opt::Dependency | Opt::Licenses) => list_of(|it| it.contains(&b':') && has_digit(it)),
+        (_, Opt::Array) if matches!(strays, [[b'%', ..]]) => Some(bstr::concat(pieces)),
+        (_, Opt::Array) => list_of(|it| array::size(it).is_some()),
         _ => None,
     }
 }
 
 /// Whether some of the words can be the value while the rest explain it. Not so where any word could be an item.
 pub fn has_telltale_words(spec: &OptionSpec) -> bool {
-    !["partition", "constraint", "clusters", "array", "dependency"].contains(&spec.long.as_ref())
+    ![Opt::Partition, Opt::Constraint, Opt::Clusters, Opt::Array, Opt::Dependency]
+        .contains(&spec.name)
 }
 
 fn has_digit(word: &[u8]) -> bool {

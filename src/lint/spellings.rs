@@ -6,15 +6,16 @@ use super::edit;
 use super::mistakes::{Effect, Mistakes};
 use crate::findings::Id;
 use crate::request::{Request, Setting};
+use crate::slurm::Opt;
 use crate::slurm::release::{Release, Releases};
 use crate::slurm::values::{gres, keywords, nodes};
 use crate::text::{listed, nearest, shown};
 
 /// An option's word, and the last release that does not know it.
-const NEWER_WORDS: [(&str, &str, Release); 3] = [
-    ("exclusive", "topo", Release::V23_11),
-    ("exclusive", "allocation", Release::V25_11),
-    ("requeue", "expedite", Release::V25_05),
+const NEWER_WORDS: [(Opt, &str, Release); 3] = [
+    (Opt::Exclusive, "topo", Release::V23_11),
+    (Opt::Exclusive, "allocation", Release::V25_11),
+    (Opt::Requeue, "expedite", Release::V25_05),
 ];
 
 /// For a setting that is in force, and whose value is otherwise sound.
@@ -40,20 +41,20 @@ pub fn check(request: &Request, setting: &Setting, mistakes: &mut Mistakes) {
     {
         return refused(Releases::until(last), None);
     }
-    match setting.name.as_ref() {
-        "requeue" if !value.is_empty() => refused(Releases::ALL, None),
-        "gres" => {
+    match setting.name {
+        Opt::Requeue if !value.is_empty() => refused(Releases::ALL, None),
+        Opt::Gres => {
             if let Some(releases) = releases_that_refuse_gres(value) {
                 refused(releases, Some(&plain_gres(value)));
             }
         }
-        "nodes" if value.find_byteset(",:").is_some() => {
+        Opt::Nodes if value.find_byteset(",:").is_some() => {
             let ends =
                 nodes::range(value).and_then(|it| Some(format!("{}-{}", it.least, it.most?)));
             refused(Releases::until(Release::V22_05), ends.as_ref().map(String::as_bytes));
         }
-        "export" if is("NIL") => nil_as_a_name(request, setting, mistakes),
-        "hint" | "open-mode" => unknown_word(request, setting, mistakes),
+        Opt::Export if is("NIL") => nil_as_a_name(request, setting, mistakes),
+        Opt::Hint | Opt::OpenMode => unknown_word(request, setting, mistakes),
         _ => {}
     }
 }
@@ -88,10 +89,10 @@ fn nil_as_a_name(request: &Request, setting: &Setting, mistakes: &mut Mistakes) 
 }
 
 fn unknown_word(request: &Request, setting: &Setting, mistakes: &mut Mistakes) {
-    let words = keywords::of(&setting.name).unwrap_or_default();
-    let is_known = |item: &[u8]| match setting.name.as_ref() {
+    let words = keywords::of(setting.name).unwrap_or_default();
+    let is_known = |item: &[u8]| match setting.name {
         // Slurm looks only at the first letter.
-        "open-mode" => matches!(item, [b'a' | b'A' | b't' | b'T', ..]),
+        Opt::OpenMode => matches!(item, [b'a' | b'A' | b't' | b'T', ..]),
         _ => words.iter().chain(&["help"]).any(|word| item.eq_ignore_ascii_case(word.as_bytes())),
     };
     if setting.text().split_str(",").all(|item| item.is_empty() || is_known(item)) {

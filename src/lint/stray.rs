@@ -8,6 +8,7 @@ use super::mistakes::{Effect, Mistakes};
 use super::syntax::{DirectiveLine, is_option};
 use super::{edit, rejoin};
 use crate::findings::{Fix, Id};
+use crate::slurm::Opt;
 use crate::slurm::options::{Argument, OptionSpec};
 use crate::slurm::words::Word;
 use crate::text::shown;
@@ -89,7 +90,7 @@ fn as_value(
     let rejoined = (fewest..=strays.len().min(MOST_WORDS))
         .rev()
         .find_map(|count| Some((rejoin::value(spec, all.get(..=count)?)?, strays.get(count..)?)));
-    let value = match (rejoined, spec.long.as_ref()) {
+    let value = match (rejoined, spec.name) {
         _ if given.is_none() => {
             (spec.argument == Argument::Optional && is_list).then_some(joined)?
         }
@@ -98,9 +99,11 @@ fn as_value(
             value
         }
         _ if is_list => joined,
-        (_, "comment") => spaced,
-        (_, "job-name") if strays.len() <= 2 => spaced,
-        (_, "output" | "error" | "input" | "chdir") if last.text.find_byteset("./").is_some() => {
+        (_, Opt::Comment) => spaced,
+        (_, Opt::JobName) if strays.len() <= 2 => spaced,
+        (_, Opt::Output | Opt::Error | Opt::Input | Opt::Chdir)
+            if last.text.find_byteset("./").is_some() =>
+        {
             spaced
         }
         _ => return None,

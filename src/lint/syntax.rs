@@ -8,6 +8,7 @@ use super::mistakes::{Effect, Mistakes};
 use super::{edit, names, stray, typography};
 use crate::findings::Id;
 use crate::request::Script;
+use crate::slurm::Opt;
 use crate::slurm::getopt::{Getopt, Misuse, Token};
 use crate::slurm::options::{Argument, Lookup, OptionSpec, Table};
 use crate::slurm::release::{Release, Releases};
@@ -15,18 +16,18 @@ use crate::slurm::words::{self, End, Line, Place, Word};
 use crate::text::shown;
 
 /// Options whose value sbatch takes as it comes, however garbled.
-const FREE_TEXT: [&str; 11] = [
-    "account",
-    "chdir",
-    "comment",
-    "error",
-    "export",
-    "input",
-    "job-name",
-    "mail-user",
-    "output",
-    "qos",
-    "wckey",
+const FREE_TEXT: [Opt; 11] = [
+    Opt::Account,
+    Opt::Chdir,
+    Opt::Comment,
+    Opt::Error,
+    Opt::Export,
+    Opt::Input,
+    Opt::JobName,
+    Opt::MailUser,
+    Opt::Output,
+    Opt::Qos,
+    Opt::Wckey,
 ];
 
 pub struct DirectiveLine<'a> {
@@ -146,7 +147,7 @@ impl<'a> DirectiveLine<'a> {
         };
         Effect::stopping_if(Getopt::new(self.table, &self.words, 0).any(|token| match token {
             Token::Option { spec, value: Some(_), words } => {
-                !FREE_TEXT.contains(&spec.long.as_ref())
+                !FREE_TEXT.contains(&spec.name)
                     && self.words.get(words).unwrap_or_default().iter().any(is_garbled)
             }
             Token::Option { .. } => false,

@@ -9,8 +9,9 @@ use super::mistakes::Mistakes;
 use super::{edit, shell, typography};
 use crate::findings::{Fix, Id};
 use crate::request::Script;
+use crate::slurm::Opt;
 use crate::slurm::getopt::{Getopt, Token};
-use crate::slurm::options::{Name, Table};
+use crate::slurm::options::Table;
 use crate::slurm::words::{self, Line};
 use crate::text::{misspelt, shown};
 
@@ -26,7 +27,7 @@ const LEAD_INS: [&str; 18] = [
 
 pub fn check(script: &Script, table: Table<'_>, mistakes: &mut Mistakes) {
     let in_force = script.directives.sections.iter().flatten().map(|directive| &directive.name);
-    let in_force: BTreeSet<&Name> = in_force.collect();
+    let in_force: BTreeSet<&Opt> = in_force.collect();
     for line in words::lines(&script.text) {
         if line.is_command() {
             // Once this line is put right, sbatch reads on.
@@ -86,10 +87,10 @@ fn marker_column(line: Line<'_>) -> Option<usize> {
 }
 
 /// The options after `column`, if there is nothing else. `sbatch -t 5 job.sh` is a note on usage.
-fn only_options(line: Line<'_>, column: usize, table: Table<'_>) -> Option<Vec<Name>> {
+fn only_options(line: Line<'_>, column: usize, table: Table<'_>) -> Option<Vec<Opt>> {
     let (words, _) = words::split(line, column, table.release());
     let names = Getopt::new(table, &words, 0).map(|token| match token {
-        Token::Option { spec, .. } if spec.long != "wrap" => Some(spec.name()),
+        Token::Option { spec, .. } if spec.name != Opt::Wrap => Some(spec.name),
         _ => None,
     });
     names.collect::<Option<Vec<_>>>().filter(|names| !names.is_empty())
@@ -142,7 +143,7 @@ fn in_comment(
     script: &Script,
     line: Line<'_>,
     table: Table<'_>,
-    in_force: &BTreeSet<&Name>,
+    in_force: &BTreeSet<&Opt>,
     mistakes: &mut Mistakes,
 ) -> Option<()> {
     let column = 1 + line.text.get(1..)?.find(MARKER)?;

@@ -53,7 +53,7 @@ fn sbatch_line(
         };
         let place = words.get(range.start)?.place.clone();
         let setting = Setting {
-            name: spec.name(),
+            name: spec.name,
             value: value.map(BString::from),
             origin: Origin::Script(place.clone()),
         };

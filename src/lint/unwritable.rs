@@ -7,6 +7,7 @@ use super::{Subject, edit};
 use crate::findings::{Fix, Id};
 use crate::machine::{FileKind, Machine};
 use crate::request::Setting;
+use crate::slurm::Opt;
 use crate::text::shown;
 
 /// No path is longer, and each of its folders costs a question to the file system.
@@ -59,7 +60,7 @@ pub fn report(
             Some(_) => Vec::new(),
             None => return finding.aside("give --output a file in a folder of your own"),
         };
-        finding.fix(match setting.filter(|setting| setting.name != "chdir") {
+        finding.fix(match setting.filter(|setting| setting.name != Opt::Chdir) {
             Some(file) => {
                 let name = file.text().rsplit_str("/").next().unwrap_or_default();
                 edit::with_value(request, file, &[&here, name].concat())

@@ -8,6 +8,7 @@ use super::mistakes::{Effect, Mistakes};
 use super::{Subject, ambiguous_time, edit, expansion, gpus, names, repairs, spellings};
 use crate::findings::{Fix, Id};
 use crate::request::{Origin, Request, Setting};
+use crate::slurm::Opt;
 use crate::slurm::directives::Directive;
 use crate::slurm::options::{Argument, Kind, OptionSpec, Table};
 use crate::slurm::release::{Release, Releases};
@@ -17,10 +18,11 @@ use crate::slurm::words::Place;
 use crate::text::{nearest, shown};
 
 /// Slurm looks up or parses these, so it refuses a value that is not what was meant.
-const LOOKED_UP: [&str; 6] = ["begin", "constraint", "dependency", "gres", "nodelist", "partition"];
+const LOOKED_UP: [Opt; 6] =
+    [Opt::Begin, Opt::Constraint, Opt::Dependency, Opt::Gres, Opt::Nodelist, Opt::Partition];
 
 /// Their values are names that the user makes up.
-const NAMES: [&str; 5] = ["chdir", "error", "input", "job-name", "output"];
+const NAMES: [Opt; 5] = [Opt::Chdir, Opt::Error, Opt::Input, Opt::JobName, Opt::Output];
 
 /// What a value must be, where we know enough to say.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -69,8 +71,7 @@ pub fn setting_of(Directive { name, value, place }: &Directive) -> Setting {
 }
 
 pub fn is_refused(table: Table<'_>, directive: &Directive) -> bool {
-    let fault =
-        || Grammar::of(table.exactly(directive.name.as_bytes())?).fault(directive.value.as_ref()?);
+    let fault = || Grammar::of(table.get(directive.name)?).fault(directive.value.as_ref()?);
     fault() == Some(Effect::StopsTheJob)
 }
 
@@ -82,10 +83,10 @@ fn typed_word(setting: &Setting) -> Option<&[u8]> {
 }
 
 fn check_one(subject: Subject<'_>, setting: &Setting, is_live: bool, mistakes: &mut Mistakes) {
-    if setting.name == "exclusive" && !mistakes.has_settled(setting) {
+    if setting.name == Opt::Exclusive && !mistakes.has_settled(setting) {
         exclusive(subject.request, setting, mistakes);
     }
-    let spec = subject.table.exactly(setting.name.as_bytes());
+    let spec = subject.table.get(setting.name);
     let Some(spec) = spec.filter(|spec| spec.argument == Argument::Required) else {
         if is_live && !mistakes.has_settled(setting) {
             spellings::check(subject.request, setting, mistakes);
@@ -104,8 +105,7 @@ fn check_one(subject: Subject<'_>, setting: &Setting, is_live: bool, mistakes: &
         return;
     }
     let request = subject.request;
-    let if_garbled =
-        fault.unwrap_or(Effect::stopping_if(LOOKED_UP.contains(&setting.name.as_ref())));
+    let if_garbled = fault.unwrap_or(Effect::stopping_if(LOOKED_UP.contains(&setting.name)));
     if setting.is_empty() {
         empty(request, setting, is_read_at_once, mistakes);
     } else if expansion::check(subject, setting, if_garbled, mistakes) {
@@ -113,9 +113,9 @@ fn check_one(subject: Subject<'_>, setting: &Setting, is_live: bool, mistakes: &
         letter_with_equals(request, setting, if_garbled, mistakes);
     } else if let Some(effect) = fault {
         unreadable(request, setting, grammar, effect, mistakes);
-    } else if setting.name == "time" {
+    } else if setting.name == Opt::Time {
         ambiguous_time::check(request, setting, mistakes);
-    } else if NAMES.contains(&setting.name.as_ref()) {
+    } else if NAMES.contains(&setting.name) {
         cut_at_hash(request, setting, mistakes);
     } else {
         spellings::check(request, setting, mistakes);
@@ -124,12 +124,12 @@ fn check_one(subject: Subject<'_>, setting: &Setting, is_live: bool, mistakes: &
 
 impl Grammar {
     fn of(spec: &OptionSpec) -> Self {
-        match (spec.kind, spec.long.as_ref()) {
-            (_, "array") => Self::Array,
-            (_, "mail-type") => Self::MailTypes,
-            (_, "gres") => Self::Gres,
-            (_, "gpus" | "gpus-per-node" | "gpus-per-socket" | "gpus-per-task") => Self::Gpus,
-            (_, "ntasks-per-node") => Self::Quantity(Kind::Positive),
+        match (spec.kind, spec.name) {
+            (_, Opt::Array) => Self::Array,
+            (_, Opt::MailType) => Self::MailTypes,
+            (_, Opt::Gres) => Self::Gres,
+            (_, Opt::Gpus | Opt::GpusPerNode | Opt::GpusPerSocket | Opt::GpusPerTask) => Self::Gpus,
+            (_, Opt::NtasksPerNode) => Self::Quantity(Kind::Positive),
             (Kind::Time | Kind::Size | Kind::Count | Kind::Positive | Kind::Nodes, _) => {
                 Self::Quantity(spec.kind)
             }
@@ -242,13 +242,13 @@ fn resources_parted(request: &Request, setting: &Setting) -> Option<Fix> {
 
 /// Outside a script, an empty value is the way to switch off a directive or a default.
 fn empty(request: &Request, setting: &Setting, is_read_at_once: bool, mistakes: &mut Mistakes) {
-    let refusing = match setting.name.as_ref() {
+    let refusing = match setting.name {
         _ if is_read_at_once => Some(Releases::ALL),
-        "begin" | "hint" | "open-mode" => Some(Releases::ALL),
+        Opt::Begin | Opt::Hint | Opt::OpenMode => Some(Releases::ALL),
         _ if !matches!(setting.origin, Origin::Script(_)) => return,
-        "comment" => return,
-        "gres" => Some(Releases::until(Release::V22_05)),
-        "partition" => Some(Releases::until(Release::V24_11)),
+        Opt::Comment => return,
+        Opt::Gres => Some(Releases::until(Release::V22_05)),
+        Opt::Partition => Some(Releases::until(Release::V24_11)),
         _ => None,
     };
     let report = |mistakes: &mut Mistakes, effect, outcome| {
@@ -291,7 +291,7 @@ fn exclusive(request: &Request, setting: &Setting, mistakes: &mut Mistakes) -> O
     let is_among = |words: &[&str]| {
         words.iter().any(|word| setting.text().eq_ignore_ascii_case(word.as_bytes()))
     };
-    (!setting.text().is_empty() && !is_among(keywords::of("exclusive")?)).then_some(())?;
+    (!setting.text().is_empty() && !is_among(keywords::of(Opt::Exclusive)?)).then_some(())?;
     mistakes.add(Id::BadValue, Effect::StopsTheJob, |finding| {
         let fix = match (&setting.origin, &request.script) {
             _ if is_among(&["0", "no", "false", "off"]) => Some(edit::without(request, setting)),

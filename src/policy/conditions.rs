@@ -9,6 +9,7 @@ use super::Detail;
 use super::job::{Context, Job, Value};
 use crate::failure::Failure;
 use crate::site::{Condition, Fact, Pattern, Rule, Test};
+use crate::slurm::Opt;
 
 /// Ordered so that "and" is the minimum.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -90,9 +91,9 @@ fn tested_value(fact: &Fact, job: &Job<'_>) -> Result<(Value, bool), Failure> {
         return Ok((value, true));
     }
     let implied = match job.partitions() {
-        _ if !fact.is_option("partition") => Value::Unset,
+        _ if !fact.is_option(Opt::Partition) => Value::Unset,
         names if !names.is_empty() => Value::Items(names.into_iter().map(BString::from).collect()),
-        _ if job.options.given("reservation").is_some() => Value::Unknown,
+        _ if job.options.given(Opt::Reservation).is_some() => Value::Unknown,
         _ => Value::Unset,
     };
     Ok((implied, false))

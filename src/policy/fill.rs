@@ -1,7 +1,5 @@
 //! Chooses the defaults: only where the user is silent, and only those that every component would get alike.
 
-use std::collections::BTreeSet;
-
 use bstr::BString;
 
 use super::conditions::{Holds, holds};
@@ -10,8 +8,9 @@ use crate::environment;
 use crate::failure::Failure;
 use crate::request::{Component, Setting};
 use crate::site::{Partition, PartitionGpus, Policy, Preset, Rule};
+use crate::slurm::Opt;
 use crate::slurm::command::Command;
-use crate::slurm::families;
+use crate::slurm::families::Family;
 use crate::slurm::options::{Argument, Table};
 use crate::slurm::release::{Release, Releases};
 use crate::slurm::values::time;
@@ -80,14 +79,14 @@ fn assuming(context: Context<'_>, types: Option<&[BString]>) -> Result<Vec<Setti
 
 /// Slurm refuses a `--time` below `--time-min`, and with no `--time` the job would escape the site's limits.
 fn raise_time_to_time_min(added: &mut [Setting], components: &[Component]) {
-    let of_users = components.iter().filter_map(|asked| asked.given("time-min"));
-    let minimums = of_users.chain(added.iter().filter(|setting| setting.name == "time-min"));
+    let of_users = components.iter().filter_map(|asked| asked.given(Opt::TimeMin));
+    let minimums = of_users.chain(added.iter().filter(|setting| setting.name == Opt::TimeMin));
     if let Some(minutes) = minimums.filter_map(|setting| time::minutes(setting.text())).max()
-        && let Some(default) = added.iter_mut().find(|setting| setting.name == "time")
+        && let Some(default) = added.iter_mut().find(|setting| setting.name == Opt::Time)
         && time::minutes(default.text()).is_some_and(|default| default < minutes)
     {
         let reason = "the default time, raised to --time-min";
-        *default = Setting::added("time", Some(time::spell(minutes).into()), reason);
+        *default = Setting::added(Opt::Time, Some(time::spell(minutes).into()), reason);
     }
 }
 
@@ -102,7 +101,7 @@ enum Round {
 
 impl Round {
     fn of(offer: &Setting, gpus_need_a_size: bool) -> Self {
-        if members(offer).iter().any(|member| families::GPU.contains(member)) {
+        if offer.is_in(Family::Gpu) {
             Self::Gpus
         } else if gpus_need_a_size && offer.gives_a_size() {
             Self::Size
@@ -142,12 +141,12 @@ fn alike(per_component: Vec<Vec<Setting>>) -> Vec<Setting> {
 
 fn partition(job: &Job<'_>, types: &[BString]) -> Result<Option<Setting>, Failure> {
     // A reservation brings its own partition, and Slurm refuses any other.
-    if job.options.get("partition").is_some() || job.options.given("reservation").is_some() {
+    if job.options.get(Opt::Partition).is_some() || job.options.given(Opt::Reservation).is_some() {
         return Ok(None);
     }
     let policy = job.context.policy;
     for rule in &policy.rules {
-        if let Some(preset) = rule.defaults.iter().find(|preset| preset.name == "partition")
+        if let Some(preset) = rule.defaults.iter().find(|preset| preset.name == Opt::Partition)
             && holds(rule, job)? == Holds::ForAll
         {
             return Ok(Some(as_setting(preset, format!("rule {}", shown(&rule.id)))));
@@ -166,7 +165,8 @@ fn partition(job: &Job<'_>, types: &[BString]) -> Result<Option<Setting>, Failur
         .unwrap_or_default()
         .split(',')
         .any(|name| policy.partition(name.as_bytes()).is_some_and(may_have_types));
-    let named = |name: &str, reason: String| Setting::added("partition", Some(name.into()), reason);
+    let named =
+        |name: &str, reason: String| Setting::added(Opt::Partition, Some(name.into()), reason);
     Ok(
         match policy
             .partitions
@@ -187,12 +187,12 @@ fn offered(job: &Job<'_>) -> Result<Vec<Setting>, Failure> {
     let takes_export = request.command == Command::Sbatch
         && call.env.non_empty(environment::WITH).is_none_or(|value| value == "0")
         && !request.script.as_ref().is_some_and(|script| script.foreign.exports_all);
-    let is_usable = |preset: &&Preset| match preset.name.as_ref() {
-        "partition" => false,
-        "export" | "export-file" => takes_export,
+    let is_usable = |preset: &&Preset| match preset.name {
+        Opt::Partition => false,
+        Opt::Export | Opt::ExportFile => takes_export,
         // A variable that cleared the option, such as SBATCH_OVERCOMMIT=0, is not silence.
         name => {
-            let rows = call.table.rows(name.as_bytes()).iter();
+            let rows = call.table.rows(name.as_str().as_bytes()).iter();
             is_known_to_the_command(preset, call.table)
                 && rows.flat_map(|row| row.variables).all(|name| call.env.get(name).is_none())
         }
@@ -216,10 +216,10 @@ fn offered(job: &Job<'_>) -> Result<Vec<Setting>, Failure> {
     );
     // Slurm takes the hosts from this file, unless an option names some.
     let with_hosts = (call.env.non_empty("SLURM_HOSTFILE"))
-        .map(|file| job.options.with(Setting::added("nodefile", Some(file.clone()), "")));
+        .map(|file| job.options.with(Setting::added(Opt::Nodefile, Some(file.clone()), "")));
     let asked = with_hosts.as_ref().unwrap_or(&job.options);
     offers.retain(|offer| {
-        let replaces_hosts = with_hosts.is_some() && families::are_rivals("nodefile", &offer.name);
+        let replaces_hosts = with_hosts.is_some() && offer.is_rival_of(Opt::Nodefile, b"");
         !(replaces_hosts
             || asked.is_overridden_by(offer)
             || request.is_misread_with(offer, &call.line, call.env, call.machine))
@@ -229,7 +229,7 @@ fn offered(job: &Job<'_>) -> Result<Vec<Setting>, Failure> {
 
 /// A default shows that the site's release has the option, but perhaps only in another of the three commands.
 fn is_known_to_the_command(preset: &Preset, table: Table<'_>) -> bool {
-    let name = preset.name.as_bytes();
+    let name = preset.name.as_str().as_bytes();
     let has_it = |table: Table<'_>, release| {
         table.rows(name).iter().any(|row| row.releases.contains(release))
     };
@@ -253,17 +253,12 @@ fn taken(job: &Job<'_>, offers: &[Setting]) -> Vec<Setting> {
     let for_counts =
         if job.context.request.command == Command::Srun { Releases::ALL } else { releases };
     let mut options = job.options.clone();
-    let mut present: BTreeSet<&str> = job.options.settings().flat_map(members).collect();
     let mut taken = Vec::new();
     for offer in offers {
-        let own = members(offer);
-        let has_rival =
-            |member: &&str| present.iter().any(|other| families::silences(other, member));
-        if !own.iter().any(has_rival)
+        if !options.settings().any(|present| silences(present, offer))
             && !options.is_refused_with(offer, releases)
             && options.can_be_spread_with(offer, for_counts, || most_gpus_on_a_node(job))
         {
-            present.extend(own);
             options.set(offer.clone());
             taken.push(offer.clone());
         }
@@ -287,10 +282,13 @@ fn most_gpus_on_a_node(job: &Job<'_>) -> Option<u64> {
     job.partitions().into_iter().filter_map(most_in).max()
 }
 
-fn members(setting: &Setting) -> Vec<&str> {
-    families::members(&setting.name, setting.text())
+/// Whether a job that has the option `present` gets no such default.
+fn silences(present: &Setting, default: &Setting) -> bool {
+    // `--time-min` sets no limit: without a `--time` the job may run as long as the partition allows.
+    present.is_rival_of(default.name, default.text())
+        && (present.name, default.name) != (Opt::TimeMin, Opt::Time)
 }
 
 pub fn as_setting(preset: &Preset, reason: impl Into<String>) -> Setting {
-    Setting::added(preset.name.clone(), preset.value.as_deref().map(BString::from), reason)
+    Setting::added(preset.name, preset.value.as_deref().map(BString::from), reason)
 }

@@ -8,11 +8,18 @@ use crate::findings::{Fix, Severity};
 use crate::lint;
 use crate::request::{Amounts, Origin, Quantity, Setting};
 use crate::site::{Amount, Rule};
-use crate::slurm::families;
+use crate::slurm::Opt;
+use crate::slurm::families::Family;
 use crate::slurm::values::{UNLIMITED, gres, leading_number, size};
 
-const GPU_OPTIONS: [&str; 6] =
-    ["gpus", "gres", "gpus-per-node", "gpus-per-task", "tres-per-task", "gpus-per-socket"];
+const GPU_OPTIONS: [Opt; 6] = [
+    Opt::Gpus,
+    Opt::Gres,
+    Opt::GpusPerNode,
+    Opt::GpusPerTask,
+    Opt::TresPerTask,
+    Opt::GpusPerSocket,
+];
 
 pub fn removal(setting: &Setting) -> Option<Fix> {
     match &setting.origin {
@@ -25,9 +32,9 @@ pub fn removal(setting: &Setting) -> Option<Fix> {
 }
 
 /// Replaces the user's own value, or adds one where they gave none.
-pub fn setting_to(job: &Job<'_>, name: &str, value: impl AsRef<[u8]>) -> Fix {
+pub fn setting_to(job: &Job<'_>, name: Opt, value: impl AsRef<[u8]>) -> Fix {
     let request = job.context.request;
-    let word = [b"--", name.as_bytes(), b"=", value.as_ref()].concat().into();
+    let word = [b"--", name.as_str().as_bytes(), b"=", value.as_ref()].concat().into();
     // A variable or a `#PBS` line would beat the option if the user put it in an `#SBATCH` line.
     let outranks_directives = |setting: &&Setting| match (&setting.origin, &request.script) {
         (Origin::Script(place), Some(script)) => lint::is_foreign(script, place),
@@ -45,16 +52,16 @@ pub fn setting_to(job: &Job<'_>, name: &str, value: impl AsRef<[u8]>) -> Fix {
 /// Takes the GPUs out of the option, and leaves its other resources.
 pub fn without_gpus(job: &Job<'_>, setting: &Setting) -> Option<Fix> {
     let others = bstr::join(",", other_resources(setting.text()));
-    let is_list = ["gres", "tres-per-task"].contains(&setting.name.as_ref());
+    let is_list = [Opt::Gres, Opt::TresPerTask].contains(&setting.name);
     if is_list && !others.is_empty() {
-        Some(setting_to(job, &setting.name, others))
+        Some(setting_to(job, setting.name, others))
     } else {
         removal(setting)
     }
 }
 
 /// `limit`, or less if the partition or a rule allows less, so that two findings never suggest two values.
-pub fn tightest(job: &Job<'_>, option: &str, limit: u64) -> u64 {
+pub fn tightest(job: &Job<'_>, option: Opt, limit: u64) -> u64 {
     let policy = job.context.policy;
     let binds = |rule: &&Rule| {
         rule.severity != Some(Severity::Warning)
@@ -66,8 +73,12 @@ pub fn tightest(job: &Job<'_>, option: &str, limit: u64) -> u64 {
         policy.rules.iter().filter(|rule| bound(rule).is_some()).filter(binds).filter_map(bound);
     let max_time =
         |name| policy.partition(name).and_then(|partition| partition.max_time).unwrap_or(UNLIMITED);
-    let by_partition =
-        job.partitions().into_iter().map(max_time).max().filter(|_| option.starts_with("time"));
+    let by_partition = job
+        .partitions()
+        .into_iter()
+        .map(max_time)
+        .max()
+        .filter(|_| Family::Time.members().contains(&option));
     by_rules.chain(by_partition).fold(limit, u64::min)
 }
 
@@ -108,14 +119,14 @@ pub fn resize<'j>(job: &'j Job<'_>, amount: Amount, goal: Goal) -> Resize<'j> {
     if let Some((culprit, value)) =
         levers.iter().find_map(|lever| Some((*lever, best_value(job, lever, amount, goal)?)))
     {
-        return Resize { culprit: Some(culprit), fix: Some(setting_to(job, &culprit.name, value)) };
+        return Resize { culprit: Some(culprit), fix: Some(setting_to(job, culprit.name, value)) };
     }
     let missing = match amount {
-        Amount::Nodes => Some("nodes"),
-        Amount::Cpus | Amount::CpusPerNode | Amount::CpusPerGpu => Some("cpus-per-task"),
+        Amount::Nodes => Some(Opt::Nodes),
+        Amount::Cpus | Amount::CpusPerNode | Amount::CpusPerGpu => Some(Opt::CpusPerTask),
         _ => None,
     };
-    let addition = |name: &'static str| {
+    let addition = |name: Opt| {
         Some(setting_to(job, name, best_value(job, &Setting::added(name, None, ""), amount, goal)?))
     };
     Resize { culprit: levers.first().copied(), fix: missing.and_then(addition) }
@@ -123,21 +134,21 @@ pub fn resize<'j>(job: &'j Job<'_>, amount: Amount, goal: Goal) -> Resize<'j> {
 
 /// The job's options that bear on the amount, most direct first.
 pub fn levers<'j>(job: &'j Job<'_>, amount: Amount) -> Vec<&'j Setting> {
-    const TASKS: [&str; 3] = ["ntasks-per-node", "ntasks", "nodes"];
-    let names: Vec<&str> = match amount {
+    const TASKS: [Opt; 3] = [Opt::NtasksPerNode, Opt::Ntasks, Opt::Nodes];
+    let names: Vec<Opt> = match amount {
         Amount::Gpus | Amount::GpusPerNode => {
-            [&GPU_OPTIONS[..], &TASKS, &["ntasks-per-gpu"]].concat()
+            [&GPU_OPTIONS[..], &TASKS, &[Opt::NtasksPerGpu]].concat()
         }
-        Amount::Nodes => vec!["nodes", "ntasks", "gpus", "nodelist"],
+        Amount::Nodes => vec![Opt::Nodes, Opt::Ntasks, Opt::Gpus, Opt::Nodelist],
         Amount::Cpus | Amount::CpusPerNode | Amount::CpusPerGpu => {
-            [&["cpus-per-gpu", "cpus-per-task", "mincpus", "ntasks-per-gpu"][..], &TASKS].concat()
+            [&[Opt::CpusPerGpu, Opt::CpusPerTask, Opt::Mincpus, Opt::NtasksPerGpu][..], &TASKS]
+                .concat()
         }
-        Amount::MemPerNode | Amount::MemPerGpu => families::MEMORY.to_vec(),
-        Amount::ArraySize => vec!["array"],
+        Amount::MemPerNode | Amount::MemPerGpu => Family::Memory.members().to_vec(),
+        Amount::ArraySize => vec![Opt::Array],
     };
-    let bears = |setting: &&Setting| {
-        !GPU_OPTIONS.contains(&setting.name.as_ref()) || setting.asks_for_gpus()
-    };
+    let bears =
+        |setting: &&Setting| !GPU_OPTIONS.contains(&setting.name) || setting.asks_for_gpus();
     names.into_iter().filter_map(|name| job.options.given(name)).filter(bears).collect()
 }
 
@@ -177,13 +188,13 @@ fn respelt(setting: &Setting, number: u64) -> Option<BString> {
         .next()
         .map(|kind| format!("{kind}:"))
         .unwrap_or_default();
-    Some(match setting.name.as_ref() {
-        "nodelist" => return None,
-        "gres" => with_gpu_entry(setting.text(), format!("gpu:{kind}{number}").as_bytes()),
-        "tres-per-task" => {
+    Some(match setting.name {
+        Opt::Nodelist => return None,
+        Opt::Gres => with_gpu_entry(setting.text(), format!("gpu:{kind}{number}").as_bytes()),
+        Opt::TresPerTask => {
             with_gpu_entry(setting.text(), format!("gres/gpu:{kind}{number}").as_bytes())
         }
-        "array" => {
+        Opt::Array => {
             let first = leading_number(setting.text()).map_or(1, |(first, _)| first);
             let throttle = setting
                 .text()
@@ -192,7 +203,7 @@ fn respelt(setting: &Setting, number: u64) -> Option<BString> {
                 .unwrap_or_default();
             format!("{first}-{}{}", first.saturating_add(number - 1), throttle.as_bstr()).into()
         }
-        name if families::MEMORY.contains(&name) => size::spell(number).into(),
+        name if Family::Memory.members().contains(&name) => size::spell(number).into(),
         _ => format!("{kind}{number}").into(),
     })
 }

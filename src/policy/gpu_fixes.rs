@@ -7,6 +7,7 @@ use super::job::Job;
 use crate::findings::Fix;
 use crate::request::Setting;
 use crate::site::Partition;
+use crate::slurm::Opt;
 use crate::slurm::values::{digits, gres};
 use crate::text::{misspelt, nearest};
 
@@ -46,22 +47,22 @@ pub fn type_meant<'j>(job: &Job<'j>, written: &[u8]) -> Option<&'j str> {
 
 /// A second `--gres` would replace the first, so its other entries are kept.
 pub fn one_gpu(job: &Job<'_>) -> Fix {
-    if let Some(zeroed) = ["gpus", "gpus-per-node", "gpus-per-task"]
+    if let Some(zeroed) = [Opt::Gpus, Opt::GpusPerNode, Opt::GpusPerTask]
         .into_iter()
-        .find(|name| job.options.get(name).is_some())
+        .find(|name| job.options.get(*name).is_some())
     {
         return setting_to(job, zeroed, "1");
     }
     let types = types_in(&job.context.policy.partitions);
     let (mut entries, mut gpu) = (Vec::new(), BString::from("gpu:1"));
-    for entry in job.options.value("gres").unwrap_or_default().split_str(",") {
+    for entry in job.options.value(Opt::Gres).unwrap_or_default().split_str(",") {
         match meant_as_gpu(gres::without_prefix(entry), &types) {
             Some(meant) => gpu = meant,
             None => entries.push(entry),
         }
     }
     entries.push(&gpu);
-    setting_to(job, "gres", bstr::join(",", entries))
+    setting_to(job, Opt::Gres, bstr::join(",", entries))
 }
 
 /// `GPU:2`, `gpus:2`, `a100:2`, `2` and `gpu:a100:0` all stand for a GPU request that Slurm does not see.
@@ -89,7 +90,7 @@ fn meant_as_gpu(entry: &[u8], types: &[&str]) -> Option<BString> {
 
 /// The setting with `right` in place of the type `wrong`, or with no type there.
 pub fn with_type(job: &Job<'_>, setting: &Setting, wrong: &[u8], right: Option<&str>) -> Fix {
-    let is_list = ["gres", "tres-per-task"].contains(&setting.name.as_ref());
+    let is_list = [Opt::Gres, Opt::TresPerTask].contains(&setting.name);
     let entries = setting.text().split_str(",").map(|entry| {
         // In `gpu:gpu:1` it is the second that is the type.
         let name_length =
@@ -104,5 +105,5 @@ pub fn with_type(job: &Job<'_>, setting: &Setting, wrong: &[u8], right: Option<&
             _ => entry.to_vec(),
         }
     });
-    setting_to(job, &setting.name, bstr::join(",", entries))
+    setting_to(job, setting.name, bstr::join(",", entries))
 }

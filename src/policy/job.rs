@@ -6,6 +6,7 @@ use super::{Call, Detail};
 use crate::failure::Failure;
 use crate::request::{Amounts, Component, NodeSize, Quantity, Request, Setting};
 use crate::site::{Amount, Fact, Policy, Profile};
+use crate::slurm::Opt;
 use crate::slurm::options::Kind;
 use crate::slurm::values::{self, UNLIMITED, nodes};
 
@@ -80,7 +81,7 @@ impl<'a> Job<'a> {
                     .least()
             }
             Fact::Option(name, Kind::Nodes) => {
-                self.options.value(name).and_then(nodes::range).and_then(|range| range.most)
+                self.options.value(*name).and_then(nodes::range).and_then(|range| range.most)
             }
             _ => return false,
         };
@@ -93,10 +94,10 @@ impl<'a> Job<'a> {
 
     /// Where the job may run: what is named, else what Slurm picks. Empty if that is not known.
     pub fn partitions(&self) -> Vec<&[u8]> {
-        match self.options.value("partition") {
+        match self.options.value(Opt::Partition) {
             Some(list) => items(list).collect(),
             // A reservation brings its own partition.
-            None if self.options.given("reservation").is_some() => Vec::new(),
+            None if self.options.given(Opt::Reservation).is_some() => Vec::new(),
             None => self
                 .context
                 .policy
@@ -113,9 +114,9 @@ impl<'a> Job<'a> {
         let mut value = match fact {
             Fact::Option(name, kind) => self
                 .options
-                .given(name)
+                .given(*name)
                 .map_or(Value::Unset, |setting| option_value(setting, *kind)),
-            Fact::Count(name) => self.options.given(name).map_or(Value::Unset, count_of_items),
+            Fact::Count(name) => self.options.given(*name).map_or(Value::Unset, count_of_items),
             Fact::Amount(amount) => amount_in(&self.amounts, *amount).into(),
             Fact::GpuType if self.amounts.gpu_types.is_empty() => Value::Unset,
             Fact::GpuType => Value::Items(self.amounts.gpu_types.clone()),
@@ -140,7 +141,7 @@ impl<'a> Job<'a> {
 
     /// With `.` and `..` worked out, so that `/scratch/../home` does not pass for `/scratch/*`.
     fn working_folder(&self) -> Option<BString> {
-        let chdir = self.options.value("chdir").unwrap_or_default();
+        let chdir = self.options.value(Opt::Chdir).unwrap_or_default();
         let base = if chdir.starts_with(b"/") {
             BString::default()
         } else {
@@ -177,8 +178,8 @@ fn option_value(setting: &Setting, kind: Kind) -> Value {
         Kind::Flag | Kind::Info | Kind::Text => Value::Items(vec![setting.text().into()]),
         Kind::List => Value::Items(items(setting.text()).map(BString::from).collect()),
         _ => match values::quantity(kind, setting.text()) {
-            Some(0) if setting.name == "mem-per-gpu" => Value::Unknown,
-            Some(0) if kind == Kind::Size && setting.name != "tmp" => {
+            Some(0) if setting.name == Opt::MemPerGpu => Value::Unknown,
+            Some(0) if kind == Kind::Size && setting.name != Opt::Tmp => {
                 Quantity::Is(UNLIMITED).into()
             }
             quantity => Quantity::from(quantity).into(),
@@ -187,9 +188,9 @@ fn option_value(setting: &Setting, kind: Kind) -> Value {
 }
 
 fn count_of_items(setting: &Setting) -> Value {
-    let count = match setting.name.as_ref() {
+    let count = match setting.name {
         // A comma between brackets is part of one pattern, which names many hosts.
-        "nodelist" | "exclude" => nodes::host_count(setting.text()),
+        Opt::Nodelist | Opt::Exclude => nodes::host_count(setting.text()),
         _ => items(setting.text()).count().try_into().ok(),
     };
     Quantity::from(count).into()

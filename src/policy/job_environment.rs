@@ -8,6 +8,7 @@ use super::{Call, Plan};
 use crate::environment::{self, NO_PROFILE};
 use crate::request::{Request, Setting};
 use crate::site::Profile;
+use crate::slurm::Opt;
 use crate::slurm::command::Command;
 use crate::slurm::release::Release;
 use crate::slurm::variables;
@@ -37,7 +38,7 @@ pub fn leftovers<'c>(call: &Call<'c>, request: &Request) -> Vec<&'c [u8]> {
 /// Whether the default would give the job the user's token, which sbatch holds back only if it has no
 /// `--export`. The variable cannot be unset instead, since sbatch authenticates with it.
 pub fn passes_token_on(call: &Call<'_>, default: &Setting) -> bool {
-    default.name == "export"
+    default.name == Opt::Export
         && call.table.release() > Release::V24_11
         && call.env.get(variables::TOKEN).is_some()
 }
@@ -49,7 +50,7 @@ pub fn let_steps_inherit(
     defaults: &[Setting],
     plan: &mut Plan,
 ) {
-    let added = defaults.iter().filter(|setting| setting.name == "export");
+    let added = defaults.iter().filter(|setting| setting.name == Opt::Export);
     let lacks_all = |export: &Setting| !items(export).any(|item| item.eq_ignore_ascii_case(b"ALL"));
     let is_users_own = call.env.get(variables::EXPORT_ENV).is_some()
         && !plan.env.contains_key(variables::EXPORT_ENV.as_bytes());
@@ -63,7 +64,7 @@ pub fn let_steps_inherit(
 
 fn exports(request: &Request) -> impl Iterator<Item = &Setting> {
     let mut exports: Vec<&Setting> =
-        request.components.iter().filter_map(|component| component.get("export")).collect();
+        request.components.iter().filter_map(|component| component.get(Opt::Export)).collect();
     // One long list that carries into every component is read once.
     exports.dedup();
     exports.into_iter()

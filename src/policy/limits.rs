@@ -8,6 +8,7 @@ use crate::findings::{Finding, Fix, Id, Source};
 use crate::lint;
 use crate::request::{Origin, Setting};
 use crate::site::{Amount, Partition, PartitionGpus};
+use crate::slurm::Opt;
 use crate::slurm::getopt::{Getopt, Token};
 use crate::slurm::values::time;
 use crate::text::{listed, shown};
@@ -41,9 +42,14 @@ fn gpu_required(job: &Job<'_>) -> Finding {
         let reason = format!("with fewer tasks than --{}, Slurm gives the job no GPU", ratio.name);
         return finding.at(request.source(ratio)).aside(reason);
     }
-    let of_gpus = |setting: &&Setting| setting.name == "gres" || setting.name.starts_with("gpus");
+    let of_gpus = |setting: &&Setting| {
+        matches!(
+            setting.name,
+            Opt::Gres | Opt::Gpus | Opt::GpusPerNode | Opt::GpusPerSocket | Opt::GpusPerTask
+        )
+    };
     if let Some(setting) = job.options.settings().find(of_gpus) {
-        return match job.options.overridden(&setting.name).filter(|earlier| earlier.asks_for_gpus())
+        return match job.options.overridden(setting.name).filter(|earlier| earlier.asks_for_gpus())
         {
             Some(earlier) => finding
                 .at(request.source(setting))
@@ -73,7 +79,7 @@ fn gpus_after_the_script<'c>(call: &'c Call<'_>) -> Option<&'c [BString]> {
     let arguments = call.line.script_arguments();
     Getopt::new(call.table, arguments, 0).find_map(|token| match token {
         Token::Option { spec, value, words }
-            if Setting::added(spec.name(), value.map(BString::from), "").asks_for_gpus() =>
+            if Setting::added(spec.name, value.map(BString::from), "").asks_for_gpus() =>
         {
             arguments.get(words)
         }
@@ -111,12 +117,12 @@ fn gpu_types(job: &Job<'_>, partitions: &[&Partition]) -> Vec<Finding> {
         .collect();
     let kinds = if asked.len() == 1 { listed(asked) } else { format!("mix of {}", listed(asked)) };
     let message = format!("{} no {kinds} GPUs", subject(partitions));
-    let culprit = job.options.given("partition").or_else(|| naming_type(job, asked.first()?));
+    let culprit = job.options.given(Opt::Partition).or_else(|| naming_type(job, asked.first()?));
     let finding = Finding::new(Id::GpuTypePartition, message)
         .at(culprit.map(|setting| job.context.request.source(setting)));
     vec![match homes.first() {
         Some(home) => finding
-            .fix(fixes::setting_to(job, "partition", home))
+            .fix(fixes::setting_to(job, Opt::Partition, home))
             .aside(format!("they are in {}", listed(&homes))),
         None => finding.aside("no partition has all of these types"),
     }]
@@ -181,7 +187,7 @@ fn gpu_count(job: &Job<'_>, partitions: &[&Partition]) -> Option<Finding> {
     let change = fixes::resize(job, Amount::GpusPerNode, fixes::Goal::AtMost(most));
     let source = change.culprit.map(|setting| job.context.request.source(setting));
     if most == 0 {
-        let fix = roomier.first().map(|name| fixes::setting_to(job, "partition", name));
+        let fix = roomier.first().map(|name| fixes::setting_to(job, Opt::Partition, name));
         return Some(
             Finding::new(Id::GpuCount, format!("{} no GPUs", subject(partitions)))
                 .at(source)
@@ -215,7 +221,7 @@ fn gpu_count(job: &Job<'_>, partitions: &[&Partition]) -> Option<Finding> {
 
 fn time_limit(job: &Job<'_>, partitions: &[&Partition]) -> Option<Finding> {
     // With --time-min, Slurm shortens the job to what the partition allows.
-    let setting = job.options.given("time-min").or(job.options.given("time"))?;
+    let setting = job.options.given(Opt::TimeMin).or(job.options.given(Opt::Time))?;
     let minutes = time::minutes(setting.text())?;
     let limit = partitions
         .iter()
@@ -236,8 +242,8 @@ fn time_limit(job: &Job<'_>, partitions: &[&Partition]) -> Option<Finding> {
     );
     let fix = fixes::setting_to(
         job,
-        &setting.name,
-        time::spell(fixes::tightest(job, &setting.name, limit)),
+        setting.name,
+        time::spell(fixes::tightest(job, setting.name, limit)),
     );
     let finding =
         Finding::new(Id::TimeLimit, message).at(job.context.request.source(setting)).fix(fix);

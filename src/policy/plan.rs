@@ -67,7 +67,7 @@ impl Plan {
             for setting in &self.added {
                 // Ours come first on the command line, so the user's win there.
                 if !component
-                    .get(&setting.name)
+                    .get(setting.name)
                     .is_some_and(|theirs| matches!(theirs.origin, Origin::CommandLine(_)))
                 {
                     component.set(setting.clone());

@@ -3,6 +3,7 @@
 use super::Call;
 use crate::request::{Origin, Request};
 use crate::site::Profile;
+use crate::slurm::Opt;
 use crate::slurm::command::Command;
 use crate::slurm::variables;
 
@@ -10,24 +11,24 @@ use crate::slurm::variables;
 pub fn names_clusters(call: &Call<'_>) -> bool {
     let line = &call.line;
     match line.command {
-        Command::Sacct => line.has("clusters") || line.has("allclusters"),
+        Command::Sacct => line.has(Opt::Clusters) || line.has(Opt::Allclusters),
         Command::Sreport => {
             let as_word = |word: &[u8]| {
                 starts_with(word, "clu") && word.contains(&b'=') || starts_with(word, "all_c")
             };
-            line.has("cluster")
-                || line.has("all_clusters")
+            line.has(Opt::Cluster)
+                || line.has(Opt::AllClusters)
                 || line.plain_words().any(|word| as_word(word))
                 || call.is_plain() && call.env.get(variables::REPORT_CLUSTER).is_some()
         }
-        _ => line.has("clusters"),
+        _ => line.has(Opt::Clusters),
     }
 }
 
 /// Whether the user asks for a whole federation, which `--clusters` would narrow to one cluster again.
 pub fn covers_federation(call: &Call<'_>, profile: &Profile, request: &Request) -> bool {
     let command = call.name.command;
-    let option = |name: &str| request.components.first().and_then(|options| options.get(name));
+    let option = |name: Opt| request.components.first().and_then(|options| options.get(name));
     let is_set_for_sreport = |name| command == Command::Sreport && call.env.get(name).is_some();
     let only_shows = match command {
         // Its `--sibling` names a cluster to take the job from.
@@ -38,10 +39,10 @@ pub fn covers_federation(call: &Call<'_>, profile: &Profile, request: &Request) 
         }
         _ => true,
     };
-    if !only_shows || option("local").is_some() || is_set_for_sreport(variables::REPORT_LOCAL) {
+    if !only_shows || option(Opt::Local).is_some() || is_set_for_sreport(variables::REPORT_LOCAL) {
         return false;
     }
-    let widening = || ["federation", "sibling"].into_iter().filter_map(option);
+    let widening = || [Opt::Federation, Opt::Sibling].into_iter().filter_map(option);
     // With neither SLURM_CONF nor `--clusters` the local cluster answers, and it may be no member.
     // A variable that is set for every call is too little reason for that.
     widening().any(|setting| matches!(setting.origin, Origin::CommandLine(_)))

@@ -1,6 +1,7 @@
 //! What a call is for, which decides what it gets.
 
 use super::Call;
+use crate::slurm::Opt;
 use crate::slurm::command::Command;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,8 +22,8 @@ impl Role {
         let line = &call.line;
         match line.command {
             _ if line.only_prints => Self::Printing,
-            Command::Srun if line.has("test-only") => Self::NewJob,
-            Command::Srun if line.has("jobid") => Self::Attach,
+            Command::Srun if line.has(Opt::TestOnly) => Self::NewJob,
+            Command::Srun if line.has(Opt::Jobid) => Self::Attach,
             Command::Srun if call.env.is_inside_job() => Self::Step,
             command if command.submits() => Self::NewJob,
             _ => Self::Query,

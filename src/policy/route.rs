@@ -7,6 +7,7 @@ use crate::failure::{Failure, Status};
 use crate::findings::{Finding, Fix, Id, Source};
 use crate::request::{Component, Origin, Request, Setting};
 use crate::site::{Profile, Site};
+use crate::slurm::Opt;
 use crate::slurm::command::Command;
 use crate::slurm::variables;
 use crate::text::shown;
@@ -88,14 +89,14 @@ pub fn command(
         plan.unset_variable(call.env, variables::STEP_MANAGER);
     }
     let waits_for_steps = |component: &Component| {
-        ["overlap", "exclusive"].iter().all(|name| component.get(name).is_none())
+        [Opt::Overlap, Opt::Exclusive].iter().all(|name| component.get(*name).is_none())
     };
     if plan.role == Role::Attach
-        && call.line.has("pty")
+        && call.line.has(Opt::Pty)
         && request.components.iter().all(waits_for_steps)
     {
         plan.added.push(Setting::added(
-            "overlap",
+            Opt::Overlap,
             None,
             "or the shell would wait for the job's steps to end",
         ));
@@ -141,7 +142,7 @@ fn other_clusters<'r>(profile: &Profile, request: &'r Request) -> Vec<&'r Settin
 }
 
 fn chosen_clusters(request: &Request) -> impl Iterator<Item = &Setting> {
-    request.components.iter().filter_map(|component| component.get("clusters"))
+    request.components.iter().filter_map(|component| component.get(Opt::Clusters))
 }
 
 /// Whether the request names another cluster once the variables are unset, which may bare a weaker layer's choice.
@@ -176,7 +177,7 @@ fn send(
         && !(plan.role == Role::Query && query_scope::covers_federation(call, profile, request));
     if command == Command::Sreport {
         plan.unset_variable(call.env, variables::REPORT_CLUSTER);
-        if call.line.has("local") {
+        if call.line.has(Opt::Local) {
             return send_local_report(call, profile, plan);
         } else if adds_option {
             plan.unset_variable(call.env, variables::REPORT_LOCAL);
@@ -241,14 +242,14 @@ fn unroutable(call: &Call<'_>, profile: &Profile) -> Result<(), Failure> {
 /// Never for scancel, where a partition alone selects every job in it.
 fn partition_filter(site: &Site<'_>, profile: &Profile, request: &Request) -> Option<Setting> {
     // With a filter, `squeue -j N` would miss a job in another partition, and `sinfo -a` is an error.
-    let choices = ["partition", "partitions", "jobs", "steps", "clusters", "all"];
+    let choices = [Opt::Partition, Opt::Partitions, Opt::Jobs, Opt::Steps, Opt::Clusters, Opt::All];
     let user_chose = request
         .components
         .iter()
-        .any(|component| choices.iter().any(|name| component.get(name).is_some()));
+        .any(|component| choices.iter().any(|name| component.get(*name).is_some()));
     if !matches!(request.command, Command::Squeue | Command::Sinfo) || user_chose {
         return None;
     }
     let partition = site.shared_policy(profile).ok()?.default_partition()?.into();
-    Some(Setting::added("partition", Some(partition), "the profile's partition"))
+    Some(Setting::added(Opt::Partition, Some(partition), "the profile's partition"))
 }

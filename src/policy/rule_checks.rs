@@ -10,7 +10,8 @@ use crate::failure::Failure;
 use crate::findings::{Finding, FindingId, Fix, Severity, Source};
 use crate::request::{Component, Origin, Setting};
 use crate::site::{Amount, Fact, Pattern, Rule, Unit};
-use crate::slurm::families;
+use crate::slurm::Opt;
+use crate::slurm::families::Family;
 use crate::slurm::options::{Argument, Kind};
 use crate::text::{listed, nearest, shown};
 
@@ -73,7 +74,7 @@ impl<'a> Check<'a> {
         for (fact, max) in &rule.max {
             findings.extend(match fact {
                 Fact::Amount(Amount::CpusPerGpu | Amount::MemPerGpu) => self.share(fact, *max)?,
-                _ if fact.is_option("time") => self.time(fact, *max)?,
+                _ if fact.is_option(Opt::Time) => self.time(fact, *max)?,
                 _ => self.bound(fact, Goal::AtMost(*max))?,
             });
         }
@@ -94,10 +95,10 @@ impl<'a> Check<'a> {
     fn setting(self, fact: &Fact) -> Option<&'a Setting> {
         let options = &self.job.options;
         match fact {
-            Fact::Option(name, _) | Fact::Count(name) => options.given(name),
+            Fact::Option(name, _) | Fact::Count(name) => options.given(*name),
             Fact::Amount(amount) => fixes::levers(self.job, *amount).first().copied(),
             Fact::GpuType => options.settings().find(|setting| setting.gpus().has_type()),
-            Fact::Workdir => options.given("chdir"),
+            Fact::Workdir => options.given(Opt::Chdir),
             _ => None,
         }
     }
@@ -130,11 +131,11 @@ impl<'a> Check<'a> {
         }
         let fix = match fact {
             Fact::Option(name, kind) => {
-                match self.job.context.call.table.exactly(name.as_bytes()) {
+                match self.job.context.call.table.get(*name) {
                     // The command has no such option, so nobody could comply.
                     None => return Ok(None),
                     Some(spec) if spec.argument == Argument::Required => {
-                        Some(fixes::setting_to(self.job, name, self.sample(fact, *kind)))
+                        Some(fixes::setting_to(self.job, *name, self.sample(fact, *kind)))
                     }
                     Some(_) => Some(Fix::Add(format!("--{name}").into())),
                 }
@@ -142,21 +143,22 @@ impl<'a> Check<'a> {
             Fact::Amount(Amount::Gpus | Amount::GpusPerNode | Amount::CpusPerGpu) => {
                 Some(gpu_fixes::one_gpu(self.job))
             }
-            Fact::Amount(Amount::ArraySize) => Some(fixes::setting_to(self.job, "array", "0")),
+            Fact::Amount(Amount::ArraySize) => Some(fixes::setting_to(self.job, Opt::Array, "0")),
             Fact::Amount(Amount::MemPerNode | Amount::MemPerGpu) => {
-                Some(fixes::setting_to(self.job, "mem", self.sample(fact, Kind::Size)))
+                Some(fixes::setting_to(self.job, Opt::Mem, self.sample(fact, Kind::Size)))
             }
             _ => None,
         };
         let finding = self.finding(format!("{} is required", fact.as_demand()), None);
         // Slurm refuses two kinds of memory or CPU option together.
-        let family = [families::MEMORY, families::CPU]
+        let family = [Family::Memory.members(), Family::Cpu.members()]
             .into_iter()
-            .find(|family| family.iter().any(|name| fact.is_option(name)));
+            .find(|family| family.iter().any(|name| fact.is_option(*name)));
         Ok(Some(
             match (
-                family
-                    .and_then(|family| family.iter().find_map(|name| self.job.options.given(name))),
+                family.and_then(|family| {
+                    family.iter().find_map(|name| self.job.options.given(*name))
+                }),
                 fix,
             ) {
                 (Some(rival), Some(Fix::Add(word))) => {
@@ -248,13 +250,13 @@ impl<'a> Check<'a> {
                     let meant = self.best_allowed(fact, patterns, first);
                     let fix = match fact {
                         Fact::Option(name, _) if !kept.is_empty() => {
-                            Some(fixes::setting_to(self.job, name, bstr::join(",", kept)))
+                            Some(fixes::setting_to(self.job, *name, bstr::join(",", kept)))
                         }
-                        Fact::Option(name, _) => Some(fixes::setting_to(self.job, name, meant)),
+                        Fact::Option(name, _) => Some(fixes::setting_to(self.job, *name, meant)),
                         Fact::GpuType => self.setting(fact).map(|setting| {
                             gpu_fixes::with_type(self.job, setting, first, Some(&meant))
                         }),
-                        Fact::Workdir => Some(fixes::setting_to(self.job, "chdir", meant)),
+                        Fact::Workdir => Some(fixes::setting_to(self.job, Opt::Chdir, meant)),
                         _ => None,
                     };
                     finding(format!("\"{}\"", listed(&refused))).fix(fix)
@@ -290,7 +292,7 @@ impl<'a> Check<'a> {
 
     /// A job is never given less than its `--time-min`, so a limit on the time is one on that too.
     fn time(self, time: &Fact, max: u64) -> Result<Option<Finding>, Failure> {
-        let time_min = Fact::Option("time-min".into(), Kind::Time);
+        let time_min = Fact::Option(Opt::TimeMin, Kind::Time);
         let is_users = |setting: &Setting| !matches!(setting.origin, Origin::Site(_));
         if !self.setting(time).is_some_and(is_users)
             && let Some(finding) = self.bound(&time_min, Goal::AtMost(max))?
@@ -356,13 +358,12 @@ impl<'a> Check<'a> {
                 (change.culprit, change.fix)
             }
             (Fact::Option(name, _), Some(setting)) if matches!(goal, Goal::AtMost(_)) => {
-                let value = fact.spell(fixes::tightest(self.job, name, limit));
-                (Some(setting), Some(fixes::setting_to(self.job, name, value)))
+                let value = fact.spell(fixes::tightest(self.job, *name, limit));
+                (Some(setting), Some(fixes::setting_to(self.job, *name, value)))
             }
             (_, setting) => (
                 setting,
-                setting
-                    .map(|setting| fixes::setting_to(self.job, &setting.name, fact.spell(limit))),
+                setting.map(|setting| fixes::setting_to(self.job, setting.name, fact.spell(limit))),
             ),
         };
         finding.at(culprit.map(|setting| self.job.context.request.source(setting))).fix(fix)

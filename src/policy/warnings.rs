@@ -7,6 +7,7 @@ use crate::findings::{Finding, Fix, Id, Scope, Source};
 use crate::lint::{self, Subject};
 use crate::request::{Origin, Request, Setting, is_dry_run};
 use crate::site::Policy;
+use crate::slurm::Opt;
 use crate::slurm::release::{Release, Releases};
 use crate::slurm::words;
 use crate::text::shown;
@@ -48,7 +49,7 @@ pub fn of(
 /// An empty `--partition` silences our default, and releases after 24.11 then take Slurm's own.
 /// Outside a script, that is taken to be the purpose.
 fn partition_sidestepped(call: &Call<'_>, request: &Request, policy: &Policy) -> Option<Finding> {
-    let mut partitions = request.components.iter().filter_map(|job| job.get("partition"));
+    let mut partitions = request.components.iter().filter_map(|job| job.get(Opt::Partition));
     let empty = partitions.find(|it| it.is_empty() && matches!(it.origin, Origin::Script(_)))?;
     let message = format!(
         "an empty --partition sends the job to Slurm's default partition, not to the site's, {}",
@@ -67,9 +68,9 @@ fn environment_dropped(
     request: &Request,
     defaults: &[Setting],
 ) -> Option<Finding> {
-    defaults
-        .iter()
-        .find(|setting| setting.name == "export" && setting.text().eq_ignore_ascii_case(b"NONE"))?;
+    defaults.iter().find(|setting| {
+        setting.name == Opt::Export && setting.text().eq_ignore_ascii_case(b"NONE")
+    })?;
     let active = |name: &'static str| {
         Some((name, call.env.non_empty(name).filter(|value| *value != "base")?))
     };
@@ -79,7 +80,7 @@ fn environment_dropped(
         .script
         .as_ref()
         .map(|script| script.text.as_slice())
-        .or(call.line.last("wrap").map(Setting::text))?;
+        .or(call.line.last(Opt::Wrap).map(Setting::text))?;
     let as_folder = [value, &b"/bin"[..]].concat();
     let signs: [&[u8]; 5] = [b"activate", b"conda run", b"mamba run", b"uv run", &as_folder];
     let uses_it = words::lines(body)
@@ -100,7 +101,7 @@ fn environment_dropped(
 /// `--parsable` under `--clusters` prints `5;tinygpu`, which `--dependency` refuses.
 fn job_id_suffix(request: &Request) -> Option<Finding> {
     let setting = request.components.iter().find_map(|component| {
-        component.given("dependency").filter(|setting| setting.text().contains(&b';'))
+        component.given(Opt::Dependency).filter(|setting| setting.text().contains(&b';'))
     })?;
     let pieces = setting.text().split_inclusive(|byte| b":,?+".contains(byte)).map(|piece| {
         match piece.split_once_str(";") {

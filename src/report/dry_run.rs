@@ -28,7 +28,7 @@ pub fn summary(plan: &Plan, site_file: Option<&str>) -> String {
 fn table(component: &Component, plan: &Plan) -> String {
     let row = |setting: &Setting| {
         let over = component
-            .overridden(&setting.name)
+            .overridden(setting.name)
             .map(|earlier| format!(", over {} {}", value(earlier), place(earlier, plan).1));
         [
             setting.name.to_string(),

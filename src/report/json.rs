@@ -10,6 +10,7 @@ use super::diagnostics::fix_text;
 use crate::findings::Finding;
 use crate::policy::Plan;
 use crate::request::{Amounts, Component, Origin, Quantity, Setting};
+use crate::slurm::Opt;
 use crate::slurm::command::Command;
 use crate::slurm::values::{UNLIMITED, time};
 use crate::text::is_unprintable;
@@ -88,11 +89,11 @@ pub fn lint(scripts: &[(BString, Vec<Finding>)]) -> String {
 
 fn component(component: &Component, command: Command) -> JsonComponent<'_> {
     let gpus = Amounts::for_command(component, command, None).gpus;
-    let minutes = component.value("time").and_then(time::minutes);
+    let minutes = component.value(Opt::Time).and_then(time::minutes);
     JsonComponent {
         options: component
             .settings()
-            .map(|setting| (setting.name.as_ref(), option(setting)))
+            .map(|setting| (setting.name.as_str(), option(setting)))
             .collect(),
         gpus: if gpus == Quantity::Unset { Some(0) } else { gpus.least() },
         minutes: minutes.and_then(|minutes| {

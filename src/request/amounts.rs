@@ -4,6 +4,7 @@ use bstr::BString;
 
 use super::component::{Component, Setting};
 use super::shape::{GpuRequest, NodeSize, Shape};
+use crate::slurm::Opt;
 use crate::slurm::command::Command;
 use crate::slurm::values::gres::{self, Gpus};
 use crate::slurm::values::{UNLIMITED, array, count, size};
@@ -90,7 +91,7 @@ impl Amounts {
             cpus_per_gpu: unknown_gpus,
             mem_per_gpu: Quantity::Unset,
             array_size: component
-                .value("array")
+                .value(Opt::Array)
                 .map_or(Quantity::Unset, |text| array::size(text).into()),
             gpu_types: asked.types(),
         };
@@ -153,25 +154,25 @@ impl Amounts {
         };
         let asked = |name| component.value(name).map(size::mebibytes);
         let one_each = if self.gpus == Quantity::Unset { Quantity::Unset } else { Quantity::Is(1) };
-        if let Some(size) = asked("mem-per-gpu") {
+        if let Some(size) = asked(Opt::MemPerGpu) {
             // Here zero leaves the memory to the partition's default.
             let size = size.filter(|&size| size > 0);
             self.mem_per_node = times(self.gpus_per_node, size);
             self.mem_per_gpu = times(one_each, size);
-        } else if let Some(size) = asked("mem-per-cpu") {
+        } else if let Some(size) = asked(Opt::MemPerCpu) {
             self.mem_per_node = times(self.cpus_per_node, size);
             self.mem_per_gpu = match (self.cpus, self.gpus, most_gpus, size) {
                 (.., Some(_), Some(0)) => Quantity::Is(UNLIMITED),
                 // From the totals, since the CPUs per GPU have been rounded up.
                 (Quantity::Is(cpus), Quantity::Is(gpus), Some(most), Some(size)) => {
                     let by_totals = cpus.saturating_mul(size).div_ceil(most);
-                    let stated = component.value("cpus-per-gpu").and_then(count);
+                    let stated = component.value(Opt::CpusPerGpu).and_then(count);
                     let share = by_totals.max(stated.unwrap_or(0).saturating_mul(size));
                     Quantity::settled_if(gpus == most || stated.is_some(), share)
                 }
                 _ => Quantity::Unknown,
             };
-        } else if let Some(size) = asked("mem") {
+        } else if let Some(size) = asked(Opt::Mem) {
             self.mem_per_node = times(Quantity::Is(1), size);
             self.mem_per_gpu = match (self.gpus_per_node, most_gpus, size) {
                 (_, Some(_), Some(0)) => Quantity::Is(UNLIMITED),
@@ -189,9 +190,9 @@ impl Amounts {
 impl Setting {
     /// The GPUs that this one option names.
     pub fn gpus(&self) -> Gpus {
-        match self.name.as_ref() {
-            "gres" | "tres-per-task" => gres::gpus_in_list(self.text()),
-            "gpus" | "gpus-per-node" | "gpus-per-socket" | "gpus-per-task" => {
+        match self.name {
+            Opt::Gres | Opt::TresPerTask => gres::gpus_in_list(self.text()),
+            Opt::Gpus | Opt::GpusPerNode | Opt::GpusPerSocket | Opt::GpusPerTask => {
                 gres::gpus_in_option(self.text())
             }
             _ => Gpus::default(),
@@ -200,7 +201,6 @@ impl Setting {
 
     pub fn asks_for_gpus(&self) -> bool {
         // With no other GPU option, these create a request for tasks / value GPUs.
-        self.gpus().is_requested()
-            || ["ntasks-per-gpu", "ntasks-per-tres"].contains(&self.name.as_ref())
+        self.gpus().is_requested() || [Opt::NtasksPerGpu, Opt::NtasksPerTres].contains(&self.name)
     }
 }

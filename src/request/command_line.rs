@@ -9,6 +9,7 @@ use super::component::{Origin, Setting};
 use super::script;
 use crate::environment::Environment;
 use crate::machine::Machine;
+use crate::slurm::Opt;
 use crate::slurm::command::Command;
 use crate::slurm::getopt::{Getopt, Misuse, Token};
 use crate::slurm::options::{Kind, OptionSpec, Table};
@@ -65,7 +66,7 @@ impl CommandLine {
         let counted = if table.release() >= Release::V26_05 { 1 } else { usize::MAX };
         let mut settings =
             line.stretches.iter().take(counted).flat_map(|stretch| &stretch.settings);
-        line.is_external = settings.any(|setting| setting.name == "external");
+        line.is_external = settings.any(|setting| setting.name == Opt::External);
         line.only_prints |= line.misuses.is_empty() && line.prints_once_read();
         line
     }
@@ -106,7 +107,7 @@ impl CommandLine {
                         self.only_prints |= self.misuses.is_empty();
                         self.may_only_print = true;
                     }
-                    if spec.long == "chdir" {
+                    if spec.name == Opt::Chdir {
                         chdir = value;
                     }
                     if typed.0 != words {
@@ -114,7 +115,7 @@ impl CommandLine {
                     }
                     let origin = Origin::CommandLine(typed.1.clone());
                     stretch.settings.push(Rc::new(Setting {
-                        name: spec.name(),
+                        name: spec.name,
                         value: value.map(BString::from),
                         origin,
                     }));
@@ -176,12 +177,12 @@ impl CommandLine {
             let settings = &self.stretches.first()?.settings;
             settings.iter().rfind(|setting| setting.name == name).map(|setting| setting.text())
         };
-        last("mpi") == Some(b"list")
-            || last("cpu-bind").is_some_and(|value| value.eq_ignore_ascii_case(b"help"))
+        last(Opt::Mpi) == Some(b"list")
+            || last(Opt::CpuBind).is_some_and(|value| value.eq_ignore_ascii_case(b"help"))
     }
 
     /// As `last`, but as sbatch has it when it looks for the script.
-    pub fn last_at_first(&self, name: &str) -> Option<&Setting> {
+    pub fn last_at_first(&self, name: Opt) -> Option<&Setting> {
         if self.first_pass.is_empty() {
             return self.last(name);
         }
@@ -192,11 +193,11 @@ impl CommandLine {
         self.stretches.iter().flat_map(|stretch| &stretch.settings)
     }
 
-    pub fn last(&self, name: &str) -> Option<&Setting> {
+    pub fn last(&self, name: Opt) -> Option<&Setting> {
         self.settings().rev().find(|setting| setting.name == name).map(|setting| &**setting)
     }
 
-    pub fn has(&self, name: &str) -> bool {
+    pub fn has(&self, name: Opt) -> bool {
         self.last(name).is_some()
     }
 
@@ -207,7 +208,7 @@ impl CommandLine {
     /// Whether Slurm will read a script, from a file or stdin.
     pub fn wants_script(&self) -> bool {
         let unfinished = self.misuses.iter().any(|(misuse, _)| *misuse == Misuse::MissingValue);
-        let has_none = self.last_at_first("wrap").is_some() || self.is_external;
+        let has_none = self.last_at_first(Opt::Wrap).is_some() || self.is_external;
         self.command == Command::Sbatch
             && !(self.only_prints || self.may_only_print || unfinished || has_none)
     }
@@ -244,9 +245,9 @@ pub fn is_dry_run(word: &[u8]) -> bool {
 /// Whether Slurm prints and exits as soon as it meets this option.
 fn prints_at_once(spec: &OptionSpec, value: Option<&[u8]>) -> bool {
     let is = |word: &str| value.is_some_and(|value| value.eq_ignore_ascii_case(word.as_bytes()));
-    match spec.long.as_ref() {
-        "gres" => is("help") || is("list"),
-        "mem-bind" => is("help"),
+    match spec.name {
+        Opt::Gres => is("help") || is("list"),
+        Opt::MemBind => is("help"),
         _ => spec.kind == Kind::Info,
     }
 }

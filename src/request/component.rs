@@ -5,7 +5,8 @@ use std::rc::Rc;
 
 use bstr::BString;
 
-use crate::slurm::options::Name;
+use crate::slurm::Opt;
+use crate::slurm::families::{self, Family};
 use crate::slurm::words::Place;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,15 +24,15 @@ pub enum Origin {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Setting {
-    pub name: Name,
+    pub name: Opt,
     /// `None` for a flag, or an optional value left out.
     pub value: Option<BString>,
     pub origin: Origin,
 }
 
 impl Setting {
-    pub fn added(name: impl Into<Name>, value: Option<BString>, reason: impl Into<String>) -> Self {
-        Self { name: name.into(), value, origin: Origin::Site(reason.into()) }
+    pub fn added(name: Opt, value: Option<BString>, reason: impl Into<String>) -> Self {
+        Self { name, value, origin: Origin::Site(reason.into()) }
     }
 
     pub fn text(&self) -> &[u8] {
@@ -46,16 +47,24 @@ impl Setting {
     /// As one `--long=value`.
     pub fn word(&self) -> BString {
         let equals: &[u8] = if self.value.is_some() { b"=" } else { b"" };
-        [b"--", self.name.as_bytes(), equals, self.text()].concat().into()
+        [b"--", self.name.as_str().as_bytes(), equals, self.text()].concat().into()
+    }
+
+    pub fn is_in(&self, family: Family) -> bool {
+        family.includes(self.name, self.text())
+    }
+
+    pub fn is_rival_of(&self, name: Opt, value: &[u8]) -> bool {
+        families::are_rivals((self.name, self.text()), (name, value))
     }
 
     pub fn with_value(&self, value: impl Into<BString>) -> Self {
-        Self { name: self.name.clone(), value: Some(value.into()), origin: self.origin.clone() }
+        Self { name: self.name, value: Some(value.into()), origin: self.origin.clone() }
     }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Component(BTreeMap<Name, Entry>);
+pub struct Component(BTreeMap<Opt, Entry>);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct Entry {
@@ -65,22 +74,22 @@ struct Entry {
 
 impl Component {
     /// The option, even if its value is empty.
-    pub fn get(&self, name: &str) -> Option<&Setting> {
-        self.0.get(name).map(|entry| &*entry.setting)
+    pub fn get(&self, name: Opt) -> Option<&Setting> {
+        self.0.get(&name).map(|entry| &*entry.setting)
     }
 
     /// The option, unless its value is empty.
-    pub fn given(&self, name: &str) -> Option<&Setting> {
+    pub fn given(&self, name: Opt) -> Option<&Setting> {
         self.get(name).filter(|setting| !setting.is_empty())
     }
 
-    pub fn value(&self, name: &str) -> Option<&[u8]> {
+    pub fn value(&self, name: Opt) -> Option<&[u8]> {
         self.given(name).map(Setting::text)
     }
 
     /// The last different value that the one in force replaced.
-    pub fn overridden(&self, name: &str) -> Option<&Setting> {
-        self.0.get(name)?.overridden.as_deref()
+    pub fn overridden(&self, name: Opt) -> Option<&Setting> {
+        self.0.get(&name)?.overridden.as_deref()
     }
 
     /// In the order of their names.
@@ -97,7 +106,7 @@ impl Component {
                 Some(earlier.setting)
             }
         });
-        self.0.insert(setting.name.clone(), Entry { setting, overridden });
+        self.0.insert(setting.name, Entry { setting, overridden });
     }
 
     pub fn with(&self, setting: Setting) -> Self {
@@ -106,8 +115,8 @@ impl Component {
         changed
     }
 
-    pub fn remove(&mut self, name: &str) {
-        self.0.remove(name);
+    pub fn remove(&mut self, name: Opt) {
+        self.0.remove(&name);
     }
 
     pub fn retain(&mut self, mut keep: impl FnMut(&Setting) -> bool) {

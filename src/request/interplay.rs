@@ -5,50 +5,52 @@ use std::rc::Rc;
 use bstr::{BString, ByteSlice};
 
 use super::component::{Component, Setting};
+use crate::slurm::Opt;
 use crate::slurm::release::Release;
 use crate::slurm::values::keywords::{self, MAIL_TYPES};
 
 /// Each pair is one setting in Slurm, so the later undoes the earlier.
-const OPPOSITES: [[&str; 2]; 6] = [
-    ["requeue", "no-requeue"],
-    ["bell", "no-bell"],
-    ["exclusive", "oversubscribe"],
-    ["core-spec", "thread-spec"],
-    ["nodelist", "nodefile"],
-    ["gpu-bind", "tres-bind"],
+const OPPOSITES: [[Opt; 2]; 6] = [
+    [Opt::Requeue, Opt::NoRequeue],
+    [Opt::Bell, Opt::NoBell],
+    [Opt::Exclusive, Opt::Oversubscribe],
+    [Opt::CoreSpec, Opt::ThreadSpec],
+    [Opt::Nodelist, Opt::Nodefile],
+    [Opt::GpuBind, Opt::TresBind],
 ];
 
 /// Lays `later` over what is in force.
 pub fn apply(component: &mut Component, later: impl Into<Rc<Setting>>, release: Release) {
     let later = later.into();
     // Neither `--no-requeue` nor a bare `--requeue` takes `--requeue=expedite` back.
-    let is_expedited = component.value("requeue").is_some_and(|value| !value.is_empty());
-    if let Some(undone) = opposite(&later.name).filter(|name| !(*name == "requeue" && is_expedited))
+    let is_expedited = component.value(Opt::Requeue).is_some_and(|value| !value.is_empty());
+    if let Some(undone) =
+        opposite(later.name).filter(|name| !(*name == Opt::Requeue && is_expedited))
     {
         component.remove(undone);
     }
-    let earlier = component.value(&later.name).unwrap_or_default();
-    let combined = match later.name.as_ref() {
-        "mail-type" if keywords::mail_types_accumulate(release) => {
+    let earlier = component.value(later.name).unwrap_or_default();
+    let combined = match later.name {
+        Opt::MailType if keywords::mail_types_accumulate(release) => {
             more_mail_types(earlier, later.text())
         }
-        "switches" => both_halves(earlier, later.text()),
-        "kill-on-invalid-dep" if earlier.eq_ignore_ascii_case(b"yes") => return,
-        "requeue" if later.value.is_none() && is_expedited => return,
+        Opt::Switches => both_halves(earlier, later.text()),
+        Opt::KillOnInvalidDep if earlier.eq_ignore_ascii_case(b"yes") => return,
+        Opt::Requeue if later.value.is_none() && is_expedited => return,
         _ => None,
     };
     component.set(combined.map_or_else(|| later.clone(), |value| later.with_value(value).into()));
 }
 
 /// What a variable such as `SBATCH_REQUEUE=0` does. Nothing takes `--ignore-pbs` back.
-pub fn clear(component: &mut Component, flag: &str) {
-    if flag == "ignore-pbs" {
+pub fn clear(component: &mut Component, flag: Opt) {
+    if flag == Opt::IgnorePbs {
         return;
     }
     [Some(flag), opposite(flag)].into_iter().flatten().for_each(|name| component.remove(name));
 }
 
-fn opposite(name: &str) -> Option<&'static str> {
+fn opposite(name: Opt) -> Option<Opt> {
     let pair = OPPOSITES.into_iter().find(|pair| pair.contains(&name))?;
     pair.into_iter().find(|other| *other != name)
 }

@@ -10,6 +10,7 @@ use super::component::{Component, Origin, Setting};
 use super::script::Script;
 use super::{interplay, outranked};
 use crate::environment::Environment;
+use crate::slurm::Opt;
 use crate::slurm::command::Command;
 use crate::slurm::directives::Directive;
 use crate::slurm::foreign::Translated;
@@ -39,9 +40,7 @@ impl Layers<'_> {
         // So what carries reaches the first component from later ones.
         line.first_pass.iter().for_each(|setting| apply(&mut component, setting));
         let next = |index| {
-            component.retain(|setting| {
-                table.exactly(setting.name.as_bytes()).is_some_and(|spec| spec.kept)
-            });
+            component.retain(|setting| table.get(setting.name).is_some_and(|spec| spec.kept));
             // salloc reads the user's defaults for its first component alone.
             if index == 0 || command != Command::Salloc {
                 user_defaults.iter().for_each(|setting| apply(&mut component, setting));
@@ -54,7 +53,7 @@ impl Layers<'_> {
             let stretch = line.stretches.get(index).or(line.stretches.last());
             for setting in stretch.into_iter().flat_map(|stretch| &stretch.settings) {
                 // Only the first pass acts on `--wrap`.
-                if line.first_pass.is_empty() || setting.name != "wrap" {
+                if line.first_pass.is_empty() || setting.name != Opt::Wrap {
                     apply(&mut component, setting);
                 }
             }
@@ -69,19 +68,19 @@ impl Layers<'_> {
 
 fn apply_script(component: &mut Component, script: &Script, index: usize, release: Release) {
     let setting = |directive: &Directive| Setting {
-        name: directive.name.clone(),
+        name: directive.name,
         value: directive.value.clone(),
         origin: Origin::Script(directive.place.clone()),
     };
     for directive in script.directives.sections.get(index).into_iter().flatten() {
         interplay::apply(component, setting(directive), release);
     }
-    if component.get("ignore-pbs").is_some() {
+    if component.get(Opt::IgnorePbs).is_some() {
         return;
     }
     for Translated { directive, merge } in script.foreign.options.values() {
         let mut translated = setting(directive);
-        if let (Some(earlier), Some(new)) = (component.value(&directive.name), &directive.value) {
+        if let (Some(earlier), Some(new)) = (component.value(directive.name), &directive.value) {
             let mut merged = earlier.into();
             merge.apply(&mut merged, new);
             translated.value = Some(merged);
@@ -93,10 +92,10 @@ fn apply_script(component: &mut Component, script: &Script, index: usize, releas
 /// A later component's `--mem` does not reach one that asks for memory in another way.
 fn drop_outranked_first_pass(component: &mut Component, line: &CommandLine) {
     let is_early = |mem: &Setting| line.first_pass.iter().any(|setting| ptr::eq(&**setting, mem));
-    if ["mem-per-cpu", "mem-per-gpu"].iter().any(|name| component.get(name).is_some())
-        && component.get("mem").is_some_and(is_early)
+    if [Opt::MemPerCpu, Opt::MemPerGpu].iter().any(|name| component.get(*name).is_some())
+        && component.get(Opt::Mem).is_some_and(is_early)
     {
-        component.remove("mem");
+        component.remove(Opt::Mem);
     }
 }
 
@@ -112,14 +111,14 @@ struct Variables<'e> {
 impl Variables<'_> {
     fn follow(&mut self, finished: &Component) {
         let (option, variable) = match self.command {
-            Command::Srun if self.release >= Release::V23_02 => ("network", "SLURM_NETWORK"),
+            Command::Srun if self.release >= Release::V23_02 => (Opt::Network, "SLURM_NETWORK"),
             Command::Srun => return,
-            _ => ("hint", variables::HINT),
+            _ => (Opt::Hint, variables::HINT),
         };
         if let Some(setting) = finished.get(option) {
             self.written = Some((variable, setting.text().into()));
         }
-        if finished.get("export-file").is_some() {
+        if finished.get(Opt::ExportFile).is_some() {
             (self.env, self.written) = (None, None);
         }
     }
@@ -149,7 +148,7 @@ impl Variables<'_> {
         };
         let value: Option<BString> = match spec.argument {
             Argument::None if self.command.submits() && !sets_flag(text) => {
-                return interplay::clear(component, &spec.name());
+                return interplay::clear(component, spec.name);
             }
             Argument::None => None,
             Argument::Required if variable.contains(variables::SWITCH_WAIT) => {
@@ -159,7 +158,7 @@ impl Variables<'_> {
             Argument::Optional => Some(text.clone()).filter(|text| !text.is_empty()),
         };
         let origin = Origin::Environment(variable.into());
-        interplay::apply(component, Setting { name: spec.name(), value, origin }, self.release);
+        interplay::apply(component, Setting { name: spec.name, value, origin }, self.release);
     }
 }
 

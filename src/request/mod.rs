@@ -9,6 +9,7 @@ mod interplay;
 mod layers;
 mod most;
 mod outranked;
+mod relations;
 mod script;
 mod shape;
 mod spread;
@@ -28,6 +29,7 @@ use crate::environment::Environment;
 use crate::failure::Failure;
 use crate::findings::{Excerpt, Source};
 use crate::machine::Machine;
+use crate::slurm::Opt;
 use crate::slurm::command::Command;
 use crate::slurm::options::Table;
 use layers::Layers;
@@ -65,7 +67,7 @@ impl Request {
         let mut request = Self::merged(line, env, table, script, user_defaults);
         // Unlike `--help`, this one is dropped beside a rival from any layer, and the job then runs.
         let prints_hints = request.components.iter().any(|component| {
-            component.value("hint").is_some_and(|hint| hint.eq_ignore_ascii_case(b"help"))
+            component.value(Opt::Hint).is_some_and(|hint| hint.eq_ignore_ascii_case(b"help"))
         });
         let lacks_script = wants_script && request.script.is_none();
         request.is_whole &= !(lacks_script || prints_hints || line.may_only_print);

@@ -3,6 +3,7 @@
 use super::amounts::{Amounts, Quantity};
 use super::component::Component;
 use super::shape::{GpuRequest, NodeSize, Shape};
+use crate::slurm::Opt;
 use crate::slurm::command::Command;
 use crate::slurm::values::{UNLIMITED, size};
 
@@ -60,9 +61,9 @@ impl Grant {
     fn on(nodes: u64, component: &Component, shape: &Shape, asked: &GpuRequest) -> Self {
         let (tasks, gpus) = shape.most_tasks_and_gpus_on(nodes, asked);
         // 26.05 may give every node the `--cpus-per-gpu` of all of `--gpus`.
-        let repeats = if component.given("gpus").is_some() { nodes } else { 1 };
+        let repeats = if component.given(Opt::Gpus).is_some() { nodes } else { 1 };
         let cpus = cpus_before_memory(nodes, tasks, gpus.saturating_mul(repeats), shape);
-        let stated = [("mem-per-gpu", gpus), ("mem-per-cpu", cpus), ("mem", nodes)]
+        let stated = [(Opt::MemPerGpu, gpus), (Opt::MemPerCpu, cpus), (Opt::Mem, nodes)]
             .into_iter()
             .find_map(|(name, count)| Some((size::mebibytes(component.value(name)?), count)));
         let Some((size, count)) = stated else {

@@ -5,15 +5,16 @@
 use bstr::ByteSlice;
 
 use super::component::{Component, Origin, Setting};
-use crate::slurm::families;
+use crate::slurm::Opt;
+use crate::slurm::families::Family;
 use crate::slurm::release::Release;
 use crate::slurm::values::gres;
 
 pub fn drop_from(component: &mut Component, release: Release) {
-    drop_variables_of(families::MEMORY, component);
+    drop_variables_of(Family::Memory.members(), component);
     // Older releases keep both, and the job is then refused.
     if release >= Release::V23_11 {
-        drop_variables_of(&["cpus-per-task", "cpus-per-gpu"], component);
+        drop_variables_of(&[Opt::CpusPerTask, Opt::CpusPerGpu], component);
         settle_tres_per_task(component);
     }
     settle_hint(component, release);
@@ -24,19 +25,18 @@ fn is_variable(setting: &Setting) -> bool {
 }
 
 /// One of the rivals from the command line or the script clears those that came from variables.
-fn drop_variables_of(rivals: &[&str], component: &mut Component) {
-    if rivals.iter().filter_map(|name| component.get(name)).any(|rival| !is_variable(rival)) {
-        component
-            .retain(|setting| !(is_variable(setting) && rivals.contains(&setting.name.as_ref())));
+fn drop_variables_of(rivals: &[Opt], component: &mut Component) {
+    if rivals.iter().filter_map(|&name| component.get(name)).any(|rival| !is_variable(rival)) {
+        component.retain(|setting| !(is_variable(setting) && rivals.contains(&setting.name)));
     }
 }
 
 /// Each entry of `--tres-per-task` is a rival of the option that asks for the same resource.
 fn settle_tres_per_task(component: &mut Component) {
-    let Some(list) = component.given("tres-per-task").cloned() else { return };
-    let are_rivals = |entry: &[u8], option: &Setting| match option.name.as_ref() {
-        "cpus-per-task" | "cpus-per-gpu" => gres::cpus_in_list(entry).is_some(),
-        "gpus-per-task" => {
+    let Some(list) = component.given(Opt::TresPerTask).cloned() else { return };
+    let are_rivals = |entry: &[u8], option: &Setting| match option.name {
+        Opt::CpusPerTask | Opt::CpusPerGpu => gres::cpus_in_list(entry).is_some(),
+        Opt::GpusPerTask => {
             let (listed, own) = (gres::gpus_in_list(entry), option.gpus());
             listed.is_requested() && (!own.has_type() || listed.counts.keys().eq(own.counts.keys()))
         }
@@ -53,24 +53,24 @@ fn settle_tres_per_task(component: &mut Component) {
         component.settings().all(|option| is_variable(option) || !are_rivals(entry, option))
     };
     match bstr::join(",", entries().filter(stays)) {
-        rest if rest.is_empty() => component.remove("tres-per-task"),
+        rest if rest.is_empty() => component.remove(Opt::TresPerTask),
         rest => component.set(list.with_value(rest)),
     }
 }
 
 /// The hint gives way to a rival, unless the hint alone is from the command line or the script.
 fn settle_hint(component: &mut Component, release: Release) {
-    let Some(hint) = component.get("hint") else { return };
-    let is_rival = |setting: &Setting| match setting.name.as_ref() {
-        "ntasks-per-core" | "threads-per-core" | "extra-node-info" => true,
-        "sockets-per-node" | "cores-per-socket" => release >= Release::V25_05,
-        "cpu-bind" => release < Release::V23_02 || !binds_nothing(setting),
+    let Some(hint) = component.get(Opt::Hint) else { return };
+    let is_rival = |setting: &Setting| match setting.name {
+        Opt::NtasksPerCore | Opt::ThreadsPerCore | Opt::ExtraNodeInfo => true,
+        Opt::SocketsPerNode | Opt::CoresPerSocket => release >= Release::V25_05,
+        Opt::CpuBind => release < Release::V23_02 || !binds_nothing(setting),
         _ => false,
     };
     let beats_hint =
         |rival: &Setting| is_variable(hint) || !is_variable(rival) && !binds_nothing(rival);
     if component.settings().any(|setting| is_rival(setting) && beats_hint(setting)) {
-        component.remove("hint");
+        component.remove(Opt::Hint);
     } else {
         component.retain(|setting| !is_rival(setting));
     }
@@ -78,5 +78,5 @@ fn settle_hint(component: &mut Component, release: Release) {
 
 fn binds_nothing(setting: &Setting) -> bool {
     let is_about_output = |item| ["v", "verbose", "q", "quiet"].map(str::as_bytes).contains(&item);
-    setting.name == "cpu-bind" && setting.text().split_str(",").all(is_about_output)
+    setting.name == Opt::CpuBind && setting.text().split_str(",").all(is_about_output)
 }

@@ -8,6 +8,7 @@ use super::layers;
 use crate::environment::Environment;
 use crate::failure::Failure;
 use crate::machine::{FileKind, Machine};
+use crate::slurm::Opt;
 use crate::slurm::directives::{self, Directives};
 use crate::slurm::foreign::{self, Foreign};
 use crate::slurm::options::Table;
@@ -30,7 +31,7 @@ impl Script {
         table: Table<'_>,
         machine: &dyn Machine,
     ) -> Result<Option<Self>, Failure> {
-        let chdir = line.last_at_first("chdir").map(Setting::text);
+        let chdir = line.last_at_first(Opt::Chdir).map(Setting::text);
         let path = line.plain_words().next().map(|name| locate(name, chdir, env, machine));
         let text = machine.script(path.as_ref().map(|path| path.as_slice()))?;
         let name = path.unwrap_or_else(|| "<stdin>".into());
@@ -47,14 +48,14 @@ impl Script {
         table: Table<'_>,
     ) -> Self {
         let directives = directives::read(&text, table);
-        let ignores_pbs = line.last_at_first("ignore-pbs").is_some()
+        let ignores_pbs = line.last_at_first(Opt::IgnorePbs).is_some()
             || env.get("SBATCH_IGNORE_PBS").is_some_and(|value| layers::sets_flag(value))
             || directives
                 .sections
                 .iter()
                 .take(1)
                 .flatten()
-                .any(|directive| directive.name == "ignore-pbs");
+                .any(|directive| directive.name == Opt::IgnorePbs);
         let foreign = if ignores_pbs { Foreign::default() } else { foreign::read(&text, table) };
         Self { name, text, directives, foreign }
     }

@@ -5,6 +5,7 @@ use bstr::BString;
 use super::amounts::Quantity;
 use super::component::{Component, Setting};
 use super::cores::Cores;
+use crate::slurm::Opt;
 use crate::slurm::command::Command;
 use crate::slurm::options::Kind;
 use crate::slurm::values::gres::{self, Gpus};
@@ -22,11 +23,11 @@ impl GpuRequest {
     pub fn of(component: &Component) -> Self {
         let gpus = |name| component.get(name).map(Setting::gpus).unwrap_or_default();
         Self {
-            per_job: gpus("gpus"),
+            per_job: gpus(Opt::Gpus),
             // Slurm joins these two in this order, so `--gres=gpu:1` silently cuts `--gpus-per-node=2`.
-            per_node: gpus("gpus-per-node").followed_by(gpus("gres")),
-            per_socket: gpus("gpus-per-socket"),
-            per_task: gpus("gpus-per-task").followed_by(gpus("tres-per-task")),
+            per_node: gpus(Opt::GpusPerNode).followed_by(gpus(Opt::Gres)),
+            per_socket: gpus(Opt::GpusPerSocket),
+            per_task: gpus(Opt::GpusPerTask).followed_by(gpus(Opt::TresPerTask)),
         }
     }
 
@@ -87,11 +88,11 @@ impl Shape {
                 .value(name)
                 .map_or(Some(None), |text| values::quantity(Kind::Positive, text).map(Some))
         };
-        let (stated_tasks, per_node) = (number("ntasks")?, number("ntasks-per-node")?);
-        let tasks_per_gpu = number("ntasks-per-gpu")?.or(number("ntasks-per-tres")?);
+        let (stated_tasks, per_node) = (number(Opt::Ntasks)?, number(Opt::NtasksPerNode)?);
+        let tasks_per_gpu = number(Opt::NtasksPerGpu)?.or(number(Opt::NtasksPerTres)?);
         let range =
-            component.value("nodes").map_or(Some(None), |text| nodes::range(text).map(Some))?;
-        let named_hosts = component.value("nodelist").and_then(nodes::host_count);
+            component.value(Opt::Nodes).map_or(Some(None), |text| nodes::range(text).map(Some))?;
+        let named_hosts = component.value(Opt::Nodelist).and_then(nodes::host_count);
         let hosts = named_hosts.unwrap_or(1);
         let [job_gpus, node_gpus, _, task_gpus] =
             asked.all().map(|gpus| gpus.total().filter(|&count| count > 0));
@@ -135,7 +136,7 @@ impl Shape {
             .or(job_gpus.zip(task_gpus).map(|(gpus, each)| gpus.div_ceil(each)));
         // Beside a total of GPUs, newer releases let `--ntasks-per-gpu` override `--ntasks`.
         let for_gpus = job_gpus.zip(tasks_per_gpu).map(|(gpus, each)| gpus.saturating_mul(each));
-        let in_tres = component.value("tres-per-task").and_then(gres::cpus_in_list);
+        let in_tres = component.value(Opt::TresPerTask).and_then(gres::cpus_in_list);
         Some(Self {
             least_nodes,
             most_nodes,
@@ -144,11 +145,11 @@ impl Shape {
             tasks_per_node: per_node.filter(|_| tasks.is_none()),
             stated_tasks_per_node: per_node,
             tasks_per_gpu,
-            cpus_per_task: number("cpus-per-task")?.or(in_tres).map(|cpus| cpus.max(1)),
+            cpus_per_task: number(Opt::CpusPerTask)?.or(in_tres).map(|cpus| cpus.max(1)),
             is_packed: false,
-            mincpus: component.value("mincpus").and_then(values::count).unwrap_or(1).max(1),
-            overcommits: component.get("overcommit").is_some(),
-            cpus_per_gpu: number("cpus-per-gpu")?,
+            mincpus: component.value(Opt::Mincpus).and_then(values::count).unwrap_or(1).max(1),
+            overcommits: component.get(Opt::Overcommit).is_some(),
+            cpus_per_gpu: number(Opt::CpusPerGpu)?,
             cores,
             takes_whole_nodes: takes_whole_nodes(component),
         })
@@ -157,13 +158,13 @@ impl Shape {
     /// Keeps the job to as few nodes of that size as hold its tasks, which is what Slurm does unless told otherwise.
     pub fn pack(&mut self, component: &Component, node: NodeSize) {
         if self.fixed_tasks.is_none()
-            || ["nodes", "spread-job"].iter().any(|name| component.given(name).is_some())
+            || [Opt::Nodes, Opt::SpreadJob].iter().any(|name| component.given(*name).is_some())
         {
             return;
         }
         let threads = if self.cores.may_skip_threads { 2 } else { 1 };
         let cpus = self.cpus_per_task.unwrap_or(1);
-        let memory = component.value("mem-per-cpu").and_then(size::mebibytes).unwrap_or(0);
+        let memory = component.value(Opt::MemPerCpu).and_then(size::mebibytes).unwrap_or(0);
         let by_memory = node.memory.checked_div(memory.saturating_mul(cpus)).unwrap_or(UNLIMITED);
         let tasks_per_node = (node.cpus / cpus.saturating_mul(threads)).min(by_memory).max(1);
         let nodes = self.tasks.div_ceil(tasks_per_node);
@@ -181,7 +182,7 @@ impl Shape {
 
     /// `--spread-job` takes `--ntasks-per-node` alone for the number of tasks, and gives each a full node's share.
     pub fn spread(&mut self, component: &Component) {
-        if component.get("spread-job").is_some() && component.given("nodes").is_none() {
+        if component.get(Opt::SpreadJob).is_some() && component.given(Opt::Nodes).is_none() {
             self.most_nodes = self.most_nodes.max(self.tasks_per_node.unwrap_or(1));
         }
     }
@@ -300,6 +301,6 @@ fn takes_whole_nodes(component: &Component) -> bool {
             .iter()
             .any(|word| setting.text().eq_ignore_ascii_case(word.as_bytes()))
     };
-    component.get("exclusive").is_some_and(is_whole)
-        || ["core-spec", "thread-spec"].iter().any(|name| component.given(name).is_some())
+    component.get(Opt::Exclusive).is_some_and(is_whole)
+        || [Opt::CoreSpec, Opt::ThreadSpec].iter().any(|name| component.given(*name).is_some())
 }

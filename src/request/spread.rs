@@ -1,6 +1,7 @@
 //! Whether the counts of nodes, tasks and GPUs still agree once a default has joined them.
 
 use super::component::{Component, Setting};
+use crate::slurm::Opt;
 use crate::slurm::release::{Release, Releases};
 use crate::slurm::values::{self, UNLIMITED, nodes};
 
@@ -24,14 +25,17 @@ impl Counts {
         let count = |name| options.value(name).and_then(values::count).filter(|&count| count > 0);
         let gpus = |name| options.given(name)?.gpus().total().filter(|&count| count > 0);
         Self {
-            nodes: options.value("nodes").and_then(nodes::range),
-            hosts: options.value("nodelist").and_then(nodes::host_count).filter(|&count| count > 0),
-            tasks: count("ntasks"),
-            tasks_per_node: count("ntasks-per-node"),
-            tasks_per_gpu: count("ntasks-per-gpu").or(count("ntasks-per-tres")),
-            gpus: gpus("gpus"),
-            gpus_per_node: gpus("gres").or(gpus("gpus-per-node")),
-            gpus_per_task: gpus("tres-per-task").or(gpus("gpus-per-task")),
+            nodes: options.value(Opt::Nodes).and_then(nodes::range),
+            hosts: options
+                .value(Opt::Nodelist)
+                .and_then(nodes::host_count)
+                .filter(|&count| count > 0),
+            tasks: count(Opt::Ntasks),
+            tasks_per_node: count(Opt::NtasksPerNode),
+            tasks_per_gpu: count(Opt::NtasksPerGpu).or(count(Opt::NtasksPerTres)),
+            gpus: gpus(Opt::Gpus),
+            gpus_per_node: gpus(Opt::Gres).or(gpus(Opt::GpusPerNode)),
+            gpus_per_task: gpus(Opt::TresPerTask).or(gpus(Opt::GpusPerTask)),
         }
     }
 
@@ -119,20 +123,20 @@ impl Counts {
 impl Setting {
     /// Whether Slurm refuses this GPU option unless others say how many tasks or sockets there are.
     pub fn needs_a_size(&self) -> bool {
-        self.is_counted_by_tasks() || self.name == "gpus-per-socket"
+        self.is_counted_by_tasks() || self.name == Opt::GpusPerSocket
     }
 
     pub fn gives_a_size(&self) -> bool {
-        self.counts_nodes_or_tasks() || self.name == "sockets-per-node"
+        self.counts_nodes_or_tasks() || self.name == Opt::SocketsPerNode
     }
 
     fn is_counted_by_tasks(&self) -> bool {
-        let names = ["gpus-per-task", "tres-per-task", "ntasks-per-gpu", "ntasks-per-tres"];
-        names.contains(&self.name.as_ref()) && self.asks_for_gpus()
+        let names = [Opt::GpusPerTask, Opt::TresPerTask, Opt::NtasksPerGpu, Opt::NtasksPerTres];
+        names.contains(&self.name) && self.asks_for_gpus()
     }
 
     fn counts_nodes_or_tasks(&self) -> bool {
-        ["nodes", "nodelist", "ntasks", "ntasks-per-node"].contains(&self.name.as_ref())
+        [Opt::Nodes, Opt::Nodelist, Opt::Ntasks, Opt::NtasksPerNode].contains(&self.name)
     }
 }
 
@@ -140,12 +144,12 @@ impl Component {
     /// Whether a default number of tasks would need more nodes than the user's options do, or leave some of
     /// the user's `--nodes` out of reach. `self` holds the user's options alone.
     pub(super) fn is_spread_differently_with(&self, default: &Setting) -> bool {
-        if !["ntasks", "ntasks-per-node"].contains(&default.name.as_ref()) {
+        if ![Opt::Ntasks, Opt::NtasksPerNode].contains(&default.name) {
             return false;
         }
         let [before, after] = [self, &self.with(default.clone())]
             .map(|options| Counts::of(options).node_span(Releases::ALL));
-        after.0 > before.0 || self.given("nodes").is_some() && after.1 < before.1
+        after.0 > before.0 || self.given(Opt::Nodes).is_some() && after.1 < before.1
     }
 
     /// `self` holds the user's options and the defaults taken so far.
@@ -156,13 +160,13 @@ impl Component {
         gpus_on_a_node: impl FnOnce() -> Option<u64>,
     ) -> bool {
         let is_size = default.counts_nodes_or_tasks();
-        if !is_size && !default.is_counted_by_tasks() && default.name != "gpus" {
+        if !is_size && !default.is_counted_by_tasks() && default.name != Opt::Gpus {
             return true;
         }
         let (before, after) = (Counts::of(self), Counts::of(&self.with(default.clone())));
         let (least, most) = after.node_span(releases);
         let (agrees, assumed) = if is_size {
-            let hosts_agree = default.name == "ntasks-per-node"
+            let hosts_agree = default.name == Opt::NtasksPerNode
                 || after.hosts.zip(after.nodes).is_none_or(|(hosts, nodes)| hosts >= nodes.least);
             let keeps_gpus_counted = after.gpus_per_task.is_none()
                 || after.total_gpus().is_some()

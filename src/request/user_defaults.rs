@@ -46,7 +46,7 @@ pub fn read(
         let spec = table.exactly(name).filter(|spec| !directives::is_inert(spec))?;
         // A flag is set whatever its value, even by `hold=no`.
         let value = (spec.argument != Argument::None).then(|| value.trim_ascii().into());
-        Some(Setting { name: spec.name(), value, origin: Origin::UserDefaults(line.number) })
+        Some(Setting { name: spec.name, value, origin: Origin::UserDefaults(line.number) })
     };
     words::lines(&text).filter_map(setting).map(Rc::new).collect()
 }

@@ -4,13 +4,14 @@ use toml::de::DeValue;
 
 use super::facts::{Unit, name_meant};
 use super::reader::{Node, Reader};
-use crate::slurm::options::{self, Argument, Kind, Name, OptionSpec};
+use crate::slurm::Opt;
+use crate::slurm::options::{self, Argument, Kind, OptionSpec};
 use crate::slurm::values::{self, array, gres, keywords};
 use crate::text::{listed, shown};
 
 #[derive(Clone, Debug)]
 pub struct Preset {
-    pub name: Name,
+    pub name: Opt,
     /// `None` for a flag.
     pub value: Option<String>,
 }
@@ -20,7 +21,7 @@ pub fn read(
     node: &Node<'_>,
     plugins: &[OptionSpec],
     reader: &mut Reader,
-) -> Vec<(Name, Option<Preset>)> {
+) -> Vec<(Opt, Option<Preset>)> {
     let mut presets = Vec::new();
     for (key, node) in reader.table(node).into_iter().flatten() {
         let name: &str = key.get_ref();
@@ -29,22 +30,22 @@ pub fn read(
             reader.mistake(key.span(), format!("unknown option \"{}\"", shown(name)), help);
             continue;
         };
-        if spec.name() == "clusters" {
+        if spec.name == Opt::Clusters {
             reader.mistake(
                 key.span(),
                 "a default would route submissions, but not squeue or scancel",
                 "set the profile's own key: cluster = \"NAME\"",
             );
-        } else if spec.kind == Kind::Info || ["wrap", "jobid"].contains(&name) {
+        } else if spec.kind == Kind::Info || [Opt::Wrap, Opt::Jobid].contains(&spec.name) {
             reader.mistake(
                 key.span(),
                 format!("--{name} would change what the command does, so it cannot be a default"),
                 "remove it",
             );
         } else if node.get_ref().as_bool() == Some(false) {
-            presets.push((spec.name(), None));
+            presets.push((spec.name, None));
         } else if let Some(value) = value(spec, node, reader) {
-            presets.push((spec.name(), Some(Preset { name: spec.name(), value })));
+            presets.push((spec.name, Some(Preset { name: spec.name, value })));
         }
     }
     presets
@@ -66,7 +67,7 @@ fn value(spec: &OptionSpec, node: &Node<'_>, reader: &mut Reader) -> Option<Opti
                 reader.quantity(node, unit)?;
             }
             let text = reader.word(node)?;
-            let keywords = keywords::of(&spec.long);
+            let keywords = keywords::of(spec.name);
             let is_among = |words: &[&str]| {
                 text.split(',').all(|item| words.iter().any(|word| word.eq_ignore_ascii_case(item)))
             };
@@ -85,10 +86,10 @@ fn value(spec: &OptionSpec, node: &Node<'_>, reader: &mut Reader) -> Option<Opti
 
 fn is_readable(spec: &OptionSpec, text: &str) -> bool {
     let bytes = text.as_bytes();
-    match spec.long.as_ref() {
+    match spec.name {
         _ if text.is_empty() => false,
-        "array" => array::size(bytes).is_some(),
-        "gres" | "tres-per-task" => {
+        Opt::Array => array::size(bytes).is_some(),
+        Opt::Gres | Opt::TresPerTask => {
             let is_share = |entry: &[u8]| entry.starts_with(b"shard") || entry.starts_with(b"mps");
             let mut entries = bytes.split(|&byte| byte == b',').map(gres::without_prefix);
             entries.all(|entry| {
@@ -96,7 +97,7 @@ fn is_readable(spec: &OptionSpec, text: &str) -> bool {
                     && (is_share(entry) || !gres::gpus_in_list(entry).uncounted)
             })
         }
-        "nice" => values::count(text.trim_start_matches('-').as_bytes()).is_some(),
+        Opt::Nice => values::count(text.trim_start_matches('-').as_bytes()).is_some(),
         _ => Unit::of(spec.kind).is_none() || values::quantity(spec.kind, bytes).is_some(),
     }
 }

@@ -4,15 +4,16 @@ use std::fmt;
 use std::ops::Range;
 
 use super::reader::Reader;
-use crate::slurm::options::{self, Kind, Name, OptionSpec, Table};
+use crate::slurm::Opt;
+use crate::slurm::options::{self, Kind, OptionSpec, Table};
 use crate::slurm::values::{UNLIMITED, size, time};
 use crate::text::{nearest, shown};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Fact {
-    Option(Name, Kind),
+    Option(Opt, Kind),
     /// The number of items in that option's list.
-    Count(Name),
+    Count(Opt),
     Amount(Amount),
     GpuType,
     Workdir,
@@ -74,8 +75,8 @@ impl Fact {
                 .filter(|spec| matches!(spec.kind, Kind::List | Kind::Text))
         };
         named
-            .or_else(|| option().map(|spec| Self::Option(spec.name(), spec.kind)))
-            .or_else(|| counted().map(|spec| Self::Count(spec.name())))
+            .or_else(|| option().map(|spec| Self::Option(spec.name, spec.kind)))
+            .or_else(|| counted().map(|spec| Self::Count(spec.name)))
     }
 
     pub(super) fn read(
@@ -111,7 +112,7 @@ impl Fact {
     /// Slurm folds these names to lower case, and host names have none.
     pub fn ignores_case(&self) -> bool {
         *self == Self::Host
-            || ["account", "qos", "clusters"].iter().any(|name| self.is_option(name))
+            || [Opt::Account, Opt::Qos, Opt::Clusters].iter().any(|name| self.is_option(*name))
     }
 
     pub(super) fn is_always_set(&self) -> bool {
@@ -132,8 +133,8 @@ impl Fact {
         matches!(self, Self::User | Self::Group)
     }
 
-    pub fn is_option(&self, name: &str) -> bool {
-        matches!(self, Self::Option(option, _) if option == name)
+    pub fn is_option(&self, name: Opt) -> bool {
+        matches!(self, Self::Option(option, _) if *option == name)
     }
 }
 
@@ -185,14 +186,11 @@ pub(super) fn name_meant<'n>(
     let bare = written.trim_start_matches('-');
     let tables = options::submitting_tables(plugins);
     let by_letter = match bare.as_bytes() {
-        [letter] => {
-            tables.iter().find_map(|table| table.by_letter(*letter)).map(|spec| spec.long.as_ref())
-        }
+        [letter] => tables.iter().find_map(|table| table.by_letter(*letter)).map(|spec| spec.long),
         _ => None,
     };
-    let names: Vec<&str> = others
-        .chain(tables.into_iter().flat_map(Table::iter).map(|spec| spec.long.as_ref()))
-        .collect();
+    let names: Vec<&str> =
+        others.chain(tables.into_iter().flat_map(Table::iter).map(|spec| spec.long)).collect();
     let without_prefix = names
         .iter()
         .copied()

@@ -11,6 +11,7 @@ use super::rules::{self, Rule};
 use super::unnamed_partition;
 use crate::failure::{Failure, Problem};
 use crate::findings::{Id, Severity};
+use crate::slurm::Opt;
 
 #[derive(Clone, Debug, Default)]
 pub struct Policy {
@@ -56,7 +57,7 @@ impl Policy {
 
     /// The one that the profile's `defaults` add.
     pub fn default_partition(&self) -> Option<&str> {
-        self.defaults.iter().find(|preset| preset.name == "partition")?.value.as_deref()
+        self.defaults.iter().find(|preset| preset.name == Opt::Partition)?.value.as_deref()
     }
 }
 

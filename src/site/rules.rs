@@ -9,6 +9,7 @@ use super::defaults::{self, Preset};
 use super::facts::{Amount, Fact};
 use super::reader::{Node, Reader, boolean_meant, items};
 use crate::findings::{Id, Severity};
+use crate::slurm::Opt;
 use crate::slurm::command::Command;
 use crate::slurm::options::{Kind, OptionSpec};
 use crate::text::{is_unprintable, misspelt, shown};
@@ -81,7 +82,7 @@ impl Rule {
     }
 
     pub fn tests_partition(&self) -> bool {
-        self.facts_tested().any(|fact| fact.is_option("partition"))
+        self.facts_tested().any(|fact| fact.is_option(Opt::Partition))
     }
 
     pub fn facts_tested(&self) -> impl Iterator<Item = &Fact> {
@@ -159,7 +160,7 @@ impl RuleReader<'_> {
                 None => "add defaults, require, forbid, allow, min, max or deny".into(),
             };
             self.reader.refuse(entry(|key| key == "id")?, message, help)
-        } else if rule.defaults.iter().any(|preset| preset.name == "partition")
+        } else if rule.defaults.iter().any(|preset| preset.name == Opt::Partition)
             && rule.tests_partition()
         {
             self.reader.refuse(

@@ -7,6 +7,7 @@ use super::policy::Policy;
 use super::reader::Reader;
 use super::rules::{Pattern, Rule, Test};
 use crate::findings::Severity;
+use crate::slurm::Opt;
 use crate::text::shown;
 
 const COMMANDS: [&str; 3] = ["sbatch", "srun", "salloc"];
@@ -17,7 +18,7 @@ pub fn doubt_open_allows(policy: &Policy, reader: &mut Reader) {
     }
     let marked = policy.marked_partition().map(|partition| partition.name.as_str());
     for rule in &policy.rules {
-        let Some((_, allowed)) = rule.allow.iter().find(|(fact, _)| fact.is_option("partition"))
+        let Some((_, allowed)) = rule.allow.iter().find(|(fact, _)| fact.is_option(Opt::Partition))
         else {
             continue;
         };
@@ -57,10 +58,10 @@ impl Unnamed<'_> {
     fn is_caught(&self, policy: &Policy, rule: &Rule, own: &Conditions<'_>) -> bool {
         let catches = |other: &&Rule| {
             let objects =
-                other.deny || other.require.iter().any(|fact| fact.is_option("partition"));
+                other.deny || other.require.iter().any(|fact| fact.is_option(Opt::Partition));
             let warns = |rule: &Rule| rule.severity == Some(Severity::Warning);
             objects && (warns(rule) || !warns(other))
-                || other.defaults.iter().any(|default| default.name == "partition")
+                || other.defaults.iter().any(|default| default.name == Opt::Partition)
         };
         // Of each such rule, what it asks beyond `own`.
         let further = policy.rules.iter().filter(catches).filter_map(|other| {
@@ -99,10 +100,10 @@ impl Unnamed<'_> {
             Test::AnyOf(patterns) if *fact == Fact::Command => {
                 Some(matches(patterns, self.command))
             }
-            Test::AnyOf(patterns) if fact.is_option("partition") => {
+            Test::AnyOf(patterns) if fact.is_option(Opt::Partition) => {
                 Some(self.marked.is_some_and(|name| matches(patterns, name)))
             }
-            Test::Set(is_set) if fact.is_option("partition") => Some(!is_set),
+            Test::Set(is_set) if fact.is_option(Opt::Partition) => Some(!is_set),
             _ => None,
         }
     }

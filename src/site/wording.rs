@@ -2,6 +2,7 @@
 
 use super::facts::{Amount, Fact, Unit};
 use super::rules::{Condition, Pattern, Rule, Test};
+use crate::slurm::Opt;
 use crate::text::shown;
 
 impl Rule {
@@ -59,7 +60,7 @@ fn describe(fact: &Fact, test: &Test) -> String {
         (Fact::Option(..), Test::Set(false)) => format!("{fact} is not given"),
         (_, Test::Set(true)) => format!("{fact} is set"),
         (_, Test::Set(false)) => format!("{fact} is not set"),
-        (_, Test::AnyOf(patterns)) if fact.is_option("partition") => {
+        (_, Test::AnyOf(patterns)) if fact.is_option(Opt::Partition) => {
             format!("the partition is {}", fact.alternatives(patterns))
         }
         (_, Test::AnyOf(patterns)) => format!("{fact} is {}", fact.alternatives(patterns)),

@@ -1,5 +1,7 @@
 //! The Slurm commands that can be wrapped.
 
+use super::option_name::Opt;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Command {
     Sbatch,
@@ -66,11 +68,11 @@ impl Command {
     }
 
     /// The long option that chooses a cluster, if the command has one.
-    pub fn cluster_option(self) -> Option<&'static str> {
+    pub fn cluster_option(self) -> Option<Opt> {
         match self {
             Sstat | Sattach | Sbcast | Sacctmgr => None,
-            Sreport => Some("cluster"),
-            _ => Some("clusters"),
+            Sreport => Some(Opt::Cluster),
+            _ => Some(Opt::Clusters),
         }
     }
 }

@@ -5,19 +5,20 @@ use std::ops::Range;
 use bstr::BString;
 
 use super::getopt::{Getopt, Misuse, Token};
-use super::options::{Name, OptionSpec, Table};
+use super::option_name::Opt;
+use super::options::{OptionSpec, Table};
 use super::words::{self, End, Line, Place, Word};
 
 pub(super) const MARKERS: [&[u8]; 2] = [b"#SBATCH", b"#SLURM"];
 
 /// sbatch acts on these only on its command line. In a script it accepts them, and does nothing.
 pub fn is_inert(spec: &OptionSpec) -> bool {
-    ["help", "quiet", "usage", "verbose", "version", "wrap"].contains(&spec.long.as_ref())
+    [Opt::Help, Opt::Quiet, Opt::Usage, Opt::Verbose, Opt::Version, Opt::Wrap].contains(&spec.name)
 }
 
 #[derive(Clone, Debug)]
 pub struct Directive {
-    pub name: Name,
+    pub name: Opt,
     pub value: Option<BString>,
     pub place: Place,
 }
@@ -70,11 +71,7 @@ impl Directives {
         let mut section = Vec::new();
         each_option(words, table, &mut self.flaws, |spec, value, place| {
             if !is_inert(spec) {
-                section.push(Directive {
-                    name: spec.name(),
-                    value: value.map(BString::from),
-                    place,
-                });
+                section.push(Directive { name: spec.name, value: value.map(BString::from), place });
             }
         });
         self.sections.push(section);

@@ -1,66 +1,45 @@
-//! Options that Slurm refuses together, or of which one silently undoes another.
+//! Options that Slurm refuses together, or of which one silently undoes another. `options.tsv` lists them.
 
+use super::option_name::Opt;
 use super::values::gres;
 
-pub const GPU: &[&str] = &[
-    "gres",
-    "gpus",
-    "gpus-per-node",
-    "gpus-per-socket",
-    "gpus-per-task",
-    "ntasks-per-gpu",
-    "ntasks-per-tres",
-    GPU_PER_TASK,
-];
-pub const MEMORY: &[&str] = &["mem", "mem-per-cpu", "mem-per-gpu"];
-pub const CPU: &[&str] = &["cpus-per-task", "cpus-per-gpu", CPU_PER_TASK];
+macro_rules! families {
+    ($($family:ident: $($member:path),*;)*) => {
+        /// Options that ask for the same thing in different ways.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Family { $($family,)* }
 
-// `--tres-per-task` joins a family by what it names.
-const GPU_PER_TASK: &str = "tres-per-task=gpu";
-const CPU_PER_TASK: &str = "tres-per-task=cpu";
+        impl Family {
+            const ALL: &[Self] = &[$(Self::$family,)*];
 
-const FAMILIES: &[&[&str]] = &[
-    GPU,
-    MEMORY,
-    CPU,
-    &["time", "time-min"],
-    &["export", "export-file"],
-    &["ntasks-per-gpu", "ntasks-per-tres", "ntasks-per-node"],
-    &["ntasks-per-gpu", "ntasks-per-tres", "tres-per-task"],
-    &["exclusive", "oversubscribe"],
-    &["exclusive", "overlap"],
-    &["core-spec", "thread-spec"],
-    &["hint", "ntasks-per-core"],
-    &["hint", "threads-per-core"],
-    &["hint", "extra-node-info"],
-    &["hint", "cpu-bind"],
-    &["verbose", "quiet"],
-    &["bb", "bbf"],
-    &["exact", "whole"],
-    &["requeue", "no-requeue"],
-    &["bell", "no-bell"],
-    &["nodelist", "nodefile"],
-    &["extra-node-info", "sockets-per-node"],
-    &["extra-node-info", "cores-per-socket"],
-    &["extra-node-info", "threads-per-core"],
-];
+            /// The options that belong to it whatever their value.
+            pub fn members(self) -> &'static [Opt] {
+                match self { $(Self::$family => &[$($member),*],)* }
+            }
+        }
+    };
+}
 
-/// The names under which an option with this value appears in the families.
-pub fn members<'n>(name: &'n str, value: &[u8]) -> Vec<&'n str> {
-    let mut members = vec![name];
-    if name == "tres-per-task" {
-        members.extend(gres::gpus_in_list(value).is_requested().then_some(GPU_PER_TASK));
-        members.extend(gres::cpus_in_list(value).map(|_| CPU_PER_TASK));
+include!(concat!(env!("OUT_DIR"), "/families.rs"));
+
+impl Family {
+    /// `--tres-per-task` joins a family by what its value names.
+    pub fn includes(self, name: Opt, value: &[u8]) -> bool {
+        match (name, self) {
+            (Opt::TresPerTask, Self::Gpu) => gres::gpus_in_list(value).is_requested(),
+            (Opt::TresPerTask, Self::Cpu) => gres::cpus_in_list(value).is_some(),
+            _ => self.members().contains(&name),
+        }
     }
-    members
 }
 
-/// Whether a job that has the option `present` gets no default for `default`.
-pub fn silences(present: &str, default: &str) -> bool {
-    // `--time-min` sets no limit: without a `--time` the job may run as long as the partition allows.
-    are_rivals(present, default) && (present, default) != ("time-min", "time")
-}
-
-pub fn are_rivals(one: &str, other: &str) -> bool {
-    one == other || FAMILIES.iter().any(|family| family.contains(&one) && family.contains(&other))
+/// Each option comes with its value. An option is its own rival.
+pub fn are_rivals(one: (Opt, &[u8]), other: (Opt, &[u8])) -> bool {
+    let ((name, value), (other_name, other_value)) = (one, other);
+    let has_both =
+        |family: &Family| family.includes(name, value) && family.includes(other_name, other_value);
+    name == other_name
+        || RIVALS.contains(&(name, other_name))
+        || RIVALS.contains(&(other_name, name))
+        || Family::ALL.iter().any(has_both)
 }

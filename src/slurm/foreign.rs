@@ -6,6 +6,7 @@ use std::collections::btree_map::Entry;
 use bstr::BString;
 
 use super::directives::{self, Directive, Flaw};
+use super::option_name::Opt;
 use super::options::Table;
 use super::words::{self, Line, Place, Word};
 use super::{bsub, pbs};
@@ -15,7 +16,7 @@ const LINES_SCANNED: usize = 100;
 
 #[derive(Debug, Default)]
 pub struct Foreign {
-    pub options: BTreeMap<&'static str, Translated>,
+    pub options: BTreeMap<Opt, Translated>,
     pub flaws: Vec<Flaw>,
     /// `#PBS -V`. sbatch ignores it, but its author counts on the environment.
     pub exports_all: bool,
@@ -97,16 +98,16 @@ impl Foreign {
             .sum()
     }
 
-    pub(super) fn set(&mut self, name: &'static str, value: impl AsRef<[u8]>, place: &Place) {
+    pub(super) fn set(&mut self, name: Opt, value: impl AsRef<[u8]>, place: &Place) {
         self.merge(name, value.as_ref(), Merge::Replace, place);
     }
 
-    pub(super) fn set_flag(&mut self, name: &'static str, place: &Place) {
-        let directive = Directive { name: name.into(), value: None, place: place.clone() };
+    pub(super) fn set_flag(&mut self, name: Opt, place: &Place) {
+        let directive = Directive { name, value: None, place: place.clone() };
         self.options.insert(name, Translated { directive, merge: Merge::Replace });
     }
 
-    pub(super) fn merge(&mut self, name: &'static str, value: &[u8], merge: Merge, place: &Place) {
+    pub(super) fn merge(&mut self, name: Opt, value: &[u8], merge: Merge, place: &Place) {
         match self.options.entry(name) {
             Entry::Occupied(entry) => {
                 let directive = &mut entry.into_mut().directive;
@@ -114,11 +115,7 @@ impl Foreign {
                 directive.place = place.clone();
             }
             Entry::Vacant(entry) => {
-                let directive = Directive {
-                    name: name.into(),
-                    value: Some(value.into()),
-                    place: place.clone(),
-                };
+                let directive = Directive { name, value: Some(value.into()), place: place.clone() };
                 entry.insert(Translated { directive, merge });
             }
         }

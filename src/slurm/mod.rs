@@ -14,4 +14,7 @@ pub mod variables;
 pub mod words;
 
 mod bsub;
+mod option_name;
 mod pbs;
+
+pub use option_name::Opt;

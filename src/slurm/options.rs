@@ -1,12 +1,8 @@
 //! The option table, and how a name or a letter is looked up in it.
 
-use std::borrow::Cow;
-
 use super::command::Command;
+use super::option_name::Opt;
 use super::release::{Release, Releases};
-
-/// An option's long name, without its dashes.
-pub type Name = Cow<'static, str>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Argument {
@@ -36,8 +32,9 @@ pub enum Kind {
 
 #[derive(Clone, Debug)]
 pub struct OptionSpec {
-    /// Empty for a letter that has no long name.
-    pub long: Name,
+    pub name: Opt,
+    /// This row's own spelling, which may be an alias. Empty for a letter that has no long name.
+    pub long: &'static str,
     pub letter: Option<u8>,
     pub argument: Argument,
     pub kind: Kind,
@@ -45,7 +42,6 @@ pub struct OptionSpec {
     pub releases: Releases,
     /// Whether the value carries into the next component of a heterogeneous job.
     pub kept: bool,
-    same_as: Option<&'static str>,
     /// Weakest first.
     pub variables: &'static [&'static str],
 }
@@ -55,21 +51,18 @@ include!(concat!(env!("OUT_DIR"), "/options.rs"));
 impl OptionSpec {
     /// An option that a site's SPANK plugin adds.
     pub fn plugin(long: String, argument: Argument) -> Self {
+        // The site file is read once, and its names are needed until the process ends.
+        let long = long.leak();
         Self {
-            long: long.into(),
+            name: Opt::Other(long),
+            long,
             letter: None,
             argument,
             kind: if argument == Argument::None { Kind::Flag } else { Kind::Text },
             releases: Releases::ALL,
             kept: false,
-            same_as: None,
             variables: &[],
         }
-    }
-
-    /// The name that all of this option's spellings share.
-    pub fn name(&self) -> Name {
-        self.same_as.map_or_else(|| self.long.clone(), Name::Borrowed)
     }
 }
 
@@ -189,6 +182,11 @@ impl<'t> Table<'t> {
         self.iter().find(|spec| spec.letter == Some(letter))
     }
 
+    /// The row in force, if this command has the option.
+    pub fn get(self, name: Opt) -> Option<&'t OptionSpec> {
+        self.exactly(name.as_str().as_bytes())
+    }
+
     pub fn exactly(self, long: &[u8]) -> Option<&'t OptionSpec> {
         self.row_in_force(self.rows(long))
     }
@@ -213,9 +211,7 @@ impl<'t> Table<'t> {
             let mut present =
                 rows.into_iter().flatten().filter(|spec| spec.releases.contains(release));
             let first = present.next()?;
-            present
-                .all(|other| !self.aliases_compete && other.name() == first.name())
-                .then_some(first)
+            present.all(|other| !self.aliases_compete && other.name == first.name).then_some(first)
         });
         if let Some(spec) = unique.and_then(|spec| self.exactly(spec.long.as_bytes())) {
             return Lookup::Found(spec);

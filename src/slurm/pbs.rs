@@ -3,6 +3,7 @@
 use bstr::ByteSlice;
 
 use super::foreign::{Foreign, Merge};
+use super::option_name::Opt;
 use super::release::Release;
 use super::values::{keywords, leading_number};
 use super::words::Place;
@@ -15,24 +16,24 @@ pub fn translate(
     out: &mut Foreign,
 ) {
     match letter {
-        Some(b'a') => out.set("begin", value, place),
-        Some(b'A') => out.set("account", value, place),
-        Some(b'd' | b'w') => out.set("chdir", value, place),
-        Some(b'e') => out.set("error", value, place),
-        Some(b'h') => out.set_flag("hold", place),
-        Some(b'J' | b't') => out.set("array", value, place),
+        Some(b'a') => out.set(Opt::Begin, value, place),
+        Some(b'A') => out.set(Opt::Account, value, place),
+        Some(b'd' | b'w') => out.set(Opt::Chdir, value, place),
+        Some(b'e') => out.set(Opt::Error, value, place),
+        Some(b'h') => out.set_flag(Opt::Hold, place),
+        Some(b'J' | b't') => out.set(Opt::Array, value, place),
         Some(b'l') => resources(value, place, out),
-        Some(b'm') => out.set("mail-type", mail_types(value, out, release), place),
-        Some(b'M') => out.set("mail-user", value, place),
-        Some(b'N') => out.set("job-name", value, place),
-        Some(b'o') => out.set("output", value, place),
-        Some(b'p') => out.set("nice", value, place),
-        Some(b'q') => out.set("partition", value, place),
-        Some(b'v') => out.merge("export", value, Merge::Append, place),
+        Some(b'm') => out.set(Opt::MailType, mail_types(value, out, release), place),
+        Some(b'M') => out.set(Opt::MailUser, value, place),
+        Some(b'N') => out.set(Opt::JobName, value, place),
+        Some(b'o') => out.set(Opt::Output, value, place),
+        Some(b'p') => out.set(Opt::Nice, value, place),
+        Some(b'q') => out.set(Opt::Partition, value, place),
+        Some(b'v') => out.merge(Opt::Export, value, Merge::Append, place),
         Some(b'V') => out.exports_all = true,
         Some(b'W') => {
             if let Some(dependency) = strip_key(value, "depend=", true) {
-                out.set("dependency", dependency, place);
+                out.set(Opt::Dependency, dependency, place);
             }
         }
         _ => {}
@@ -41,7 +42,7 @@ pub fn translate(
 
 /// Where types accumulate, they add to those of earlier lines, and `n` silences only its own line.
 fn mail_types(letters: &[u8], so_far: &Foreign, release: Release) -> String {
-    let earlier = so_far.options.get("mail-type").and_then(|mail| mail.directive.value.as_ref());
+    let earlier = so_far.options.get(&Opt::MailType).and_then(|mail| mail.directive.value.as_ref());
     let earlier = earlier.filter(|_| keywords::mail_types_accumulate(release));
     let silenced = letters.contains(&b'n');
     let asked: Vec<_> = [(b'b', "BEGIN"), (b'e', "END"), (b'a', "FAIL")]
@@ -105,27 +106,27 @@ fn resources(list: &[u8], place: &Place, out: &mut Foreign) {
         rest = after;
         let number = leading_number(value).map_or(0, |(number, _)| number);
         match key {
-            "walltime=" | "cput=" | "pcput=" => out.set("time", value, place),
-            "mem=" => out.set("mem", without_bytes_suffix(value), place),
-            "file=" => out.set("tmp", without_bytes_suffix(value), place),
+            "walltime=" | "cput=" | "pcput=" => out.set(Opt::Time, value, place),
+            "mem=" => out.set(Opt::Mem, without_bytes_suffix(value), place),
+            "file=" => out.set(Opt::Tmp, without_bytes_suffix(value), place),
             "nodes=" => nodes(value, place, out),
-            "nice=" => out.set("nice", value, place),
+            "nice=" => out.set(Opt::Nice, value, place),
             "naccelerators=" => gpus = number,
             "accelerator=" if strip_key(value, "true", true).is_some() => gpus = gpus.max(1),
             "select=" => {
                 selects = true;
-                out.set("nodes", value, place);
+                out.set(Opt::Nodes, value, place);
             }
             "ncpus=" => {
                 ncpus = number;
-                out.set("mincpus", value, place);
+                out.set(Opt::Mincpus, value, place);
             }
             "mpiprocs=" => {
                 mpiprocs = number;
-                out.set("ntasks-per-node", value, place);
+                out.set(Opt::NtasksPerNode, value, place);
             }
             "proc=" => {
-                out.merge("constraint", value, Merge::Prepend, place);
+                out.merge(Opt::Constraint, value, Merge::Prepend, place);
                 // sbatch steps over one field too many here.
                 rest = field(rest, b',').1;
             }
@@ -133,10 +134,10 @@ fn resources(list: &[u8], place: &Place, out: &mut Foreign) {
         }
     }
     if selects && mpiprocs > 0 && ncpus > mpiprocs {
-        out.set("cpus-per-task", (ncpus / mpiprocs).to_string(), place);
+        out.set(Opt::CpusPerTask, (ncpus / mpiprocs).to_string(), place);
     }
     if gpus > 0 {
-        out.merge("gres", format!("gpu:{gpus}").as_bytes(), Merge::Append, place);
+        out.merge(Opt::Gres, format!("gpu:{gpus}").as_bytes(), Merge::Append, place);
     }
 }
 
@@ -155,7 +156,7 @@ fn nodes(value: &[u8], place: &Place, out: &mut Foreign) {
         if let Some(count) = part.strip_prefix(b"ppn=") {
             per_node = per_node.saturating_add(number(count));
         } else if let Some(gpus) = part.strip_prefix(b"gpus=") {
-            out.set("gpus-per-node", gpus, place);
+            out.set(Opt::GpusPerNode, gpus, place);
         } else if part.first().is_some_and(u8::is_ascii_alphabetic) {
             // Even a TORQUE property such as `v100` is taken for a host name.
             hosts.push(part);
@@ -164,12 +165,12 @@ fn nodes(value: &[u8], place: &Place, out: &mut Foreign) {
         }
     }
     if nodes > 0 {
-        out.set("nodes", nodes.to_string(), place);
+        out.set(Opt::Nodes, nodes.to_string(), place);
     }
     if per_node > 0 {
-        out.set("ntasks", per_node.saturating_mul(nodes.max(1)).to_string(), place);
+        out.set(Opt::Ntasks, per_node.saturating_mul(nodes.max(1)).to_string(), place);
     }
     if !hosts.is_empty() {
-        out.set("nodelist", hosts.join(&b","[..]), place);
+        out.set(Opt::Nodelist, hosts.join(&b","[..]), place);
     }
 }

@@ -4,6 +4,7 @@ use super::Context;
 use crate::findings::{Id, Severity};
 use crate::report::dry_run::columns;
 use crate::site::{Partition, PartitionGpus, Policy, Preset, Profile, Rule, Site};
+use crate::slurm::Opt;
 use crate::slurm::values::time;
 use crate::system::console;
 use crate::text::{escaped, listed, shown};
@@ -86,7 +87,7 @@ fn partition(partition: &Partition) -> [String; 3] {
 fn option(preset: &Preset) -> String {
     let value =
         preset.value.as_ref().map(|value| format!("={}", escaped(value))).unwrap_or_default();
-    let only = if preset.name == "export" { " (sbatch only)" } else { "" };
+    let only = if preset.name == Opt::Export { " (sbatch only)" } else { "" };
     format!("--{}{value}{only}", preset.name)
 }
 

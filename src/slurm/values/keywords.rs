@@ -1,5 +1,6 @@
 //! The options that take only certain words.
 
+use crate::slurm::option_name::Opt;
 use crate::slurm::release::Release;
 
 pub const MAIL_TYPES: [&str; 13] = [
@@ -23,12 +24,12 @@ pub fn mail_types_accumulate(release: Release) -> bool {
     release <= Release::V24_11
 }
 
-pub fn of(option: &str) -> Option<&'static [&'static str]> {
+pub fn of(option: Opt) -> Option<&'static [&'static str]> {
     Some(match option {
-        "exclusive" => &["user", "mcs", "topo", "exclusive", "oversubscribe", "allocation"],
-        "hint" => &["compute_bound", "memory_bound", "multithread", "nomultithread"],
-        "mail-type" => &MAIL_TYPES,
-        "open-mode" => &["append", "truncate"],
+        Opt::Exclusive => &["user", "mcs", "topo", "exclusive", "oversubscribe", "allocation"],
+        Opt::Hint => &["compute_bound", "memory_bound", "multithread", "nomultithread"],
+        Opt::MailType => &MAIL_TYPES,
+        Opt::OpenMode => &["append", "truncate"],
         _ => return None,
     })
 }

@@ -5,6 +5,7 @@ use wildmatch::WildMatch;
 use crate::findings::Id;
 use crate::policy::{as_setting, type_picks_partition};
 use crate::site::{Fact, Pattern, Policy, Preset, Profile, Rule, Test};
+use crate::slurm::Opt;
 use crate::slurm::command::Command;
 use crate::text::{listed, shown};
 
@@ -52,9 +53,9 @@ impl Scope {
         }
 
         // The profile's own default partition needs no condition, so the program can add it.
-        let others = policy.defaults.iter().filter(|preset| preset.name != "partition");
+        let others = policy.defaults.iter().filter(|preset| preset.name != Opt::Partition);
         let settles_partition = untouched_by(policy, others, |preset, rule| {
-            ["partition", "reservation"].contains(&preset.name.as_ref())
+            [Opt::Partition, Opt::Reservation].contains(&preset.name)
                 || type_picks_partition(preset, rule)
         });
         caveats.extend(settles_partition.the_others().map(|others| {
@@ -66,7 +67,7 @@ impl Scope {
 
         let rules = policy.rules.iter().filter(|rule| rule.adjusts.is_none());
         caveats.extend(rules.map(|rule| format!("left out: rule {}", shown(&rule.id))));
-        let defaults = policy.defaults.iter().filter(|preset| preset.name != "partition");
+        let defaults = policy.defaults.iter().filter(|preset| preset.name != Opt::Partition);
         caveats.extend(defaults.map(|preset| format!("left out: the default --{}", preset.name)));
 
         // A profile with no cluster submits to whichever is local.

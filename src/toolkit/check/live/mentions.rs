@@ -6,6 +6,7 @@ use bstr::ByteSlice;
 use wildmatch::WildMatch;
 
 use crate::site::{Fact, Pattern, Policy, Test};
+use crate::slurm::Opt;
 use crate::slurm::values::gres;
 use crate::toolkit::clusters::inventory::Resource;
 
@@ -47,7 +48,7 @@ pub fn of(policy: &Policy) -> BTreeSet<Mention> {
         }));
     };
     for preset in policy.rules.iter().flat_map(|rule| &rule.defaults).chain(&policy.defaults) {
-        add(None, names_in(&preset.name, preset.value.as_deref().unwrap_or_default(), false));
+        add(None, names_in(preset.name, preset.value.as_deref().unwrap_or_default(), false));
     }
     for rule in &policy.rules {
         let tested = rule.when.iter().chain(&rule.unless).filter_map(|(fact, test)| match test {
@@ -59,8 +60,8 @@ pub fn of(policy: &Policy) -> BTreeSet<Mention> {
             for pattern in patterns {
                 let names = match (fact, pattern) {
                     // Reservations come and go, and a rule may well wait for one.
-                    _ if fact.is_option("reservation") => continue,
-                    (Fact::Option(option, _), Pattern::Text(text)) => names_in(option, text, true),
+                    _ if fact.is_option(Opt::Reservation) => continue,
+                    (Fact::Option(option, _), Pattern::Text(text)) => names_in(*option, text, true),
                     (Fact::GpuType, Pattern::Text(text)) => vec![(Resource::GpuType, text.clone())],
                     _ => continue,
                 };
@@ -74,21 +75,21 @@ pub fn of(policy: &Policy) -> BTreeSet<Mention> {
 }
 
 /// The names in an option's value, or in a pattern for one.
-fn names_in(option: &str, value: &str, is_pattern: bool) -> Vec<(Resource, String)> {
+fn names_in(option: Opt, value: &str, is_pattern: bool) -> Vec<(Resource, String)> {
     let items = value.split(',');
     let each = |resource, list: &str| list.split(',').map(|name| (resource, name.into())).collect();
     match option {
-        "partition" => each(Resource::Partition, value),
-        "reservation" => each(Resource::Reservation, value),
-        "qos" => each(Resource::Qos, &value.to_ascii_lowercase()),
-        "account" => each(Resource::Account, &value.to_ascii_lowercase()),
-        "constraint" | "prefer" | "batch" => features(value, is_pattern),
-        "licenses" => value.split([',', ';', '|']).map(license).collect(),
-        "gres" => items.flat_map(gres_entry).collect(),
-        "gpus" | "gpus-per-node" | "gpus-per-socket" | "gpus-per-task" => {
+        Opt::Partition => each(Resource::Partition, value),
+        Opt::Reservation => each(Resource::Reservation, value),
+        Opt::Qos => each(Resource::Qos, &value.to_ascii_lowercase()),
+        Opt::Account => each(Resource::Account, &value.to_ascii_lowercase()),
+        Opt::Constraint | Opt::Prefer | Opt::Batch => features(value, is_pattern),
+        Opt::Licenses => value.split([',', ';', '|']).map(license).collect(),
+        Opt::Gres => items.flat_map(gres_entry).collect(),
+        Opt::Gpus | Opt::GpusPerNode | Opt::GpusPerSocket | Opt::GpusPerTask => {
             items.filter_map(gpu_type).collect()
         }
-        "tres-per-task" => items
+        Opt::TresPerTask => items
             .flat_map(|entry| match entry.split_once([':', '/']) {
                 Some(("gres", rest)) => gres_entry(rest),
                 Some(("license", rest)) => vec![license(rest)],
@@ -96,11 +97,11 @@ fn names_in(option: &str, value: &str, is_pattern: bool) -> Vec<(Resource, Strin
             })
             .collect(),
         // A value with a slash names a file.
-        "nodelist" | "exclude" if value.contains(['/', '{']) => Vec::new(),
-        "nodelist" | "exclude" if !value.contains(WILDCARDS) => {
+        Opt::Nodelist | Opt::Exclude if value.contains(['/', '{']) => Vec::new(),
+        Opt::Nodelist | Opt::Exclude if !value.contains(WILDCARDS) => {
             vec![(Resource::Node, value.into())]
         }
-        "nodelist" | "exclude" if !value.contains(['[', ']']) => {
+        Opt::Nodelist | Opt::Exclude if !value.contains(['[', ']']) => {
             items.map(|node| (Resource::Node, up_to_star(node).into())).collect()
         }
         _ => Vec::new(),

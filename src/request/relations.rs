@@ -1,0 +1,239 @@
+//! Which options bear on each other from outside their families.
+
+use bstr::ByteSlice;
+
+use self::Term::{AnyGpu, Both, Is, With};
+use super::component::{Component, Setting};
+use crate::slurm::Opt;
+use crate::slurm::release::{Release, Releases};
+
+/// Something that a request may have.
+#[derive(Clone, Copy)]
+pub enum Term {
+    Is(Opt),
+    /// The option, with this word in its value.
+    With(Opt, &'static str),
+    /// Any option that asks for a GPU.
+    AnyGpu,
+    Both(&'static Term, &'static Term),
+}
+
+/// Two lists of alternatives. The first describes a default, and the second what it bears on.
+pub type Relation = (&'static [Term], &'static [Term]);
+
+/// Slurm would fit the user's option to the default, or might find no node that suits both.
+/// A site may well mean to set the two together, so these do not hold between defaults.
+pub const GIVES_WAY_TO_THE_USER: &[Relation] = &[
+    (&[Is(Opt::Constraint)], &[Is(Opt::Nodelist), Is(Opt::Nodefile)]),
+    (&[Is(Opt::CpusPerTask), With(Opt::TresPerTask, "cpu")], &[Is(Opt::Mincpus)]),
+    (&[Is(Opt::Deadline)], &[Is(Opt::Begin), Is(Opt::Time), Is(Opt::TimeMin)]),
+    (&[Is(Opt::Begin)], &[Is(Opt::Deadline)]),
+    (&[Is(Opt::Exclude)], &[Is(Opt::Nodelist), Is(Opt::Nodefile)]),
+    (&[Is(Opt::GetUserEnv)], &[With(Opt::Export, "nil")]),
+    (&[Is(Opt::Hint)], &[Is(Opt::SocketsPerNode), Is(Opt::CoresPerSocket)]),
+    (&[Is(Opt::Hold)], &[Is(Opt::Priority)]),
+    // Tasks and tasks per node settle the number of nodes between them.
+    (
+        &[Is(Opt::Nodefile), Is(Opt::Nodelist)],
+        &[Is(Opt::Nodes), Is(Opt::Exclude), Both(&Is(Opt::Ntasks), &Is(Opt::NtasksPerNode))],
+    ),
+    (
+        &[Is(Opt::Nodes)],
+        &[Is(Opt::Nodelist), Is(Opt::Nodefile), Both(&Is(Opt::Ntasks), &Is(Opt::NtasksPerNode))],
+    ),
+    (
+        &[Is(Opt::Ntasks)],
+        &[
+            Is(Opt::Nodelist),
+            Is(Opt::Nodefile),
+            Is(Opt::NtasksPerNode),
+            Is(Opt::NtasksPerGpu),
+            Is(Opt::NtasksPerTres),
+        ],
+    ),
+    (
+        &[Is(Opt::NtasksPerNode)],
+        &[
+            Both(&Is(Opt::Ntasks), &Is(Opt::Nodes)),
+            Both(&Is(Opt::Ntasks), &Is(Opt::Nodelist)),
+            Both(&Is(Opt::Ntasks), &Is(Opt::Nodefile)),
+        ],
+    ),
+    // Whether the tasks then fit depends on how many sockets a node has.
+    (
+        &[Is(Opt::NtasksPerSocket)],
+        &[Is(Opt::Ntasks), Is(Opt::NtasksPerNode), Is(Opt::NtasksPerGpu), Is(Opt::NtasksPerTres)],
+    ),
+    (
+        &[Is(Opt::Ntasks), Is(Opt::NtasksPerNode), Is(Opt::NtasksPerGpu), Is(Opt::NtasksPerTres)],
+        &[Is(Opt::NtasksPerSocket)],
+    ),
+    (
+        &[Is(Opt::Nodes), Is(Opt::Nodelist), Is(Opt::Nodefile)],
+        &[Both(&Is(Opt::Ntasks), &Is(Opt::NtasksPerSocket))],
+    ),
+    // srun still holds an `--exclusive` against these after `--oversubscribe` has undone it.
+    (&[Is(Opt::Overlap), Is(Opt::Whole)], &[Is(Opt::Oversubscribe)]),
+];
+
+/// These releases refuse the two together, or let one undo the other, whoever set them.
+pub const EXCLUDE_EACH_OTHER: &[(Relation, Releases)] = &[
+    (
+        (&[Is(Opt::Relative)], &[Is(Opt::Exclude), Is(Opt::Nodelist), Is(Opt::Nodefile)]),
+        Releases::ALL,
+    ),
+    // In srun `--exclusive` implies `--exact`.
+    ((&[Is(Opt::Whole)], &[Is(Opt::Exclusive)]), Releases::ALL),
+    ((&[Is(Opt::Pty)], &[Is(Opt::Input), Is(Opt::Output), Is(Opt::Error)]), Releases::ALL),
+    ((&[Is(Opt::Immediate)], &[Is(Opt::Begin), Is(Opt::Dependency), Is(Opt::Hold)]), Releases::ALL),
+    // All of them are written into the job's one binding.
+    (
+        (
+            &[Is(Opt::TresBind)],
+            &[
+                Is(Opt::GpuBind),
+                Is(Opt::GpusPerTask),
+                With(Opt::TresPerTask, "gres"),
+                Is(Opt::NtasksPerGpu),
+                Is(Opt::NtasksPerTres),
+            ],
+        ),
+        Releases::ALL,
+    ),
+    // These layouts suit only some numbers of nodes and tasks.
+    (
+        (
+            &[With(Opt::Distribution, "arbitrary"), With(Opt::Distribution, "plane")],
+            &[Is(Opt::Nodes), Is(Opt::Ntasks), Is(Opt::NtasksPerNode)],
+        ),
+        Releases::ALL,
+    ),
+    ((&[With(Opt::Distribution, "plane")], &[Is(Opt::Nodelist), Is(Opt::Nodefile)]), Releases::ALL),
+    // The file may name more hosts than there are tasks or GPUs.
+    (
+        (
+            &[Is(Opt::Nodefile), With(Opt::Nodelist, "/")],
+            &[Is(Opt::Gpus), Is(Opt::Nodes), Is(Opt::Ntasks)],
+        ),
+        Releases::ALL,
+    ),
+    // The controller of 24.11 crashes on such a job.
+    (
+        (
+            &[Is(Opt::SpreadJob)],
+            &[
+                Is(Opt::Gpus),
+                Is(Opt::GpusPerTask),
+                With(Opt::TresPerTask, "gres"),
+                Is(Opt::NtasksPerGpu),
+                Is(Opt::NtasksPerTres),
+            ],
+        ),
+        Releases::ALL,
+    ),
+    // These take whole nodes.
+    (
+        (
+            &[With(Opt::Gres, "shard"), With(Opt::Gres, "mps")],
+            &[Is(Opt::CoreSpec), Is(Opt::ThreadSpec), Is(Opt::Reboot), Is(Opt::Exclusive)],
+        ),
+        Releases::ALL,
+    ),
+    // The controller finds no layout of tasks and CPUs for some values of these, though the nodes have room.
+    (
+        (
+            &[Is(Opt::CpusPerGpu), Is(Opt::CoreSpec), Is(Opt::ThreadSpec)],
+            &[Is(Opt::NtasksPerSocket)],
+        ),
+        Releases::ALL,
+    ),
+    (
+        (
+            &[Is(Opt::Mincpus)],
+            &[Is(Opt::CpusPerGpu), Is(Opt::GpusPerSocket), Both(&Is(Opt::Gpus), &Is(Opt::Ntasks))],
+        ),
+        Releases::ALL,
+    ),
+    (
+        (
+            &[Is(Opt::CoreSpec), Is(Opt::ThreadSpec)],
+            &[Both(&AnyGpu, &With(Opt::GresFlags, "enforce")), Both(&AnyGpu, &Is(Opt::Overcommit))],
+        ),
+        Releases::ALL,
+    ),
+    (
+        (
+            &[Is(Opt::Overcommit)],
+            &[Is(Opt::ExtraNodeInfo), Is(Opt::SocketsPerNode), Is(Opt::CoresPerSocket)],
+        ),
+        Releases::ALL,
+    ),
+    (
+        (&[Is(Opt::GpusPerSocket)], &[Both(&Is(Opt::Ntasks), &Is(Opt::NtasksPerNode))]),
+        Releases::ALL,
+    ),
+    (
+        (
+            &[Is(Opt::CoreSpec), Is(Opt::ThreadSpec)],
+            &[Is(Opt::ExtraNodeInfo), Is(Opt::ThreadsPerCore)],
+        ),
+        Releases::ALL,
+    ),
+    (
+        (
+            &[Is(Opt::Overcommit)],
+            &[
+                Is(Opt::NtasksPerNode),
+                Is(Opt::NtasksPerGpu),
+                Is(Opt::NtasksPerTres),
+                Is(Opt::GpusPerTask),
+                With(Opt::TresPerTask, "gres"),
+            ],
+        ),
+        Releases::ALL,
+    ),
+    ((&[Is(Opt::SpreadJob)], &[Is(Opt::NtasksPerNode)]), Releases::ALL),
+    // Slurm gives a node no more CPUs than its tasks need.
+    ((&[Is(Opt::Mincpus)], &[Is(Opt::NtasksPerSocket)]), Releases::ALL),
+    ((&[Is(Opt::Mincpus)], &[Is(Opt::NtasksPerNode)]), Releases::since(Release::V23_02)),
+    (
+        (&[Is(Opt::Hint)], &[Is(Opt::SocketsPerNode), Is(Opt::CoresPerSocket)]),
+        Releases::since(Release::V25_05),
+    ),
+];
+
+/// Slurm refuses the default without one of these. What `--gpus-per-task` and its kin need is in `spread.rs`.
+pub const NEEDS: &[Relation] = &[
+    (&[Is(Opt::GpusPerSocket)], &[Is(Opt::SocketsPerNode)]),
+    (&[With(Opt::Distribution, "arbitrary")], &[Is(Opt::Nodelist), Is(Opt::Nodefile)]),
+];
+
+impl Setting {
+    /// Whether this option meets one of the terms, or one half of a `Both`.
+    pub(super) fn meets_one_of(&self, terms: &[Term]) -> bool {
+        terms.iter().any(|term| match *term {
+            Is(name) => self.name == name,
+            With(name, word) => {
+                self.name == name && self.text().to_ascii_lowercase().contains_str(word)
+            }
+            AnyGpu => self.asks_for_gpus(),
+            Both(one, other) => self.meets_one_of(&[*one, *other]),
+        })
+    }
+}
+
+impl Component {
+    pub(super) fn has_one_of(&self, terms: &[Term]) -> bool {
+        terms.iter().any(|term| match *term {
+            Both(one, other) => self.has_one_of(&[*one]) && self.has_one_of(&[*other]),
+            _ => {
+                self.settings().any(|setting| !setting.is_empty() && setting.meets_one_of(&[*term]))
+            }
+        })
+    }
+}
+
+/// What the rows for this default have on their right.
+pub fn related(relations: &[Relation], default: &Setting) -> impl Iterator<Item = &'static [Term]> {
+    relations.iter().filter(|(left, _)| default.meets_one_of(left)).map(|(_, right)| *right)
+}
