@@ -38,12 +38,12 @@ impl Status {
 #[derive(Clone, Debug)]
 pub struct Failure {
     pub status: Status,
-    pub problems: Vec<Problem>,
+    pub diagnostics: Vec<Diagnostic>,
 }
 
 /// Its texts are ready for a terminal.
 #[derive(Clone, Debug)]
-pub struct Problem {
+pub struct Diagnostic {
     pub message: String,
     pub excerpt: Option<Excerpt>,
     pub help: Option<String>,
@@ -53,13 +53,13 @@ impl Failure {
     pub fn new(status: Status, message: impl Into<String>) -> Self {
         Self {
             status,
-            problems: vec![Problem { message: message.into(), excerpt: None, help: None }],
+            diagnostics: vec![Diagnostic { message: message.into(), excerpt: None, help: None }],
         }
     }
 
     pub fn with_help(mut self, help: impl Into<String>) -> Self {
-        if let Some(problem) = self.problems.last_mut() {
-            problem.help = Some(help.into());
+        if let Some(diagnostic) = self.diagnostics.last_mut() {
+            diagnostic.help = Some(help.into());
         }
         self
     }
@@ -68,7 +68,7 @@ impl Failure {
 impl fmt::Display for Failure {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let messages: Vec<&str> =
-            self.problems.iter().map(|problem| problem.message.as_str()).collect();
+            self.diagnostics.iter().map(|diagnostic| diagnostic.message.as_str()).collect();
         formatter.write_str(&messages.join("; "))
     }
 }

@@ -61,7 +61,7 @@ fn exercise(site: &Site<'_>) -> Result<(), Failure> {
         run(site, &Call::new(case.name, case.args, &site.slurm, &case.env, &case.machine));
     }
     for doubt in site.validate()? {
-        assert_printable(&printer().problem(Severity::Warning, &doubt));
+        assert_printable(&printer().diagnostic(Severity::Warning, &doubt));
     }
     for profile in site.profiles()? {
         site.policy(&profile)?.rules.iter().for_each(|rule| assert_printable(&rule.scope()));

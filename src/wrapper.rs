@@ -5,7 +5,7 @@ use std::path::Path;
 use bstr::BString;
 
 use crate::environment;
-use crate::failure::{Failure, Problem, Status};
+use crate::failure::{Diagnostic, Failure, Status};
 use crate::findings::Severity;
 use crate::name::WrappedName;
 use crate::policy::{self, Call, Detail, Plan, Role};
@@ -60,7 +60,9 @@ pub fn run(
     let mut plan = policy::plan(&call, site.as_ref(), detail)?;
     if plan.profile.is_none() && call.seeks_a_profile() && console::err_is_terminal() {
         let notice = unrouted_notice(file.as_ref().ok(), site.as_ref());
-        notice.iter().for_each(|notice| console::err(&printer.problem(Severity::Warning, notice)));
+        notice
+            .iter()
+            .for_each(|notice| console::err(&printer.diagnostic(Severity::Warning, notice)));
     }
     let site = site.as_ref().ok();
     let status = if plan.is_rejected() { Status::Rejected.code(env) } else { 0 };
@@ -74,8 +76,8 @@ pub fn run(
         (Err(failure), Some(mode), Some(folder)) => {
             // JSON on stderr must be all that is there.
             if !(mode.as_json && mode.stderr_only) {
-                for problem in &failure.problems {
-                    console::err(&printer.problem(Severity::Warning, problem));
+                for diagnostic in &failure.diagnostics {
+                    console::err(&printer.diagnostic(Severity::Warning, diagnostic));
                 }
             }
             system::bytes(Path::new(folder).join(command.name()))
@@ -96,14 +98,17 @@ pub fn run(
 }
 
 /// What to say when the state of the site file may be why a plain name found no profile.
-fn unrouted_notice(file: Option<&SiteFile>, site: Result<&Site<'_>, &Failure>) -> Option<Problem> {
+fn unrouted_notice(
+    file: Option<&SiteFile>,
+    site: Result<&Site<'_>, &Failure>,
+) -> Option<Diagnostic> {
     let name = file.filter(|file| file.path.is_some()).map(SiteFile::name);
     let of_file = |what: &str, help: &str| {
         let message = format!("{} {what}", name.as_ref()?);
-        Some(Problem { message, excerpt: None, help: Some(help.into()) })
+        Some(Diagnostic { message, excerpt: None, help: Some(help.into()) })
     };
     let mut notice = match site {
-        Err(failure) if name.is_none() => failure.problems.first().cloned(),
+        Err(failure) if name.is_none() => failure.diagnostics.first().cloned(),
         Ok(site) if site.profile_names().next().is_none() => {
             of_file("has no profiles", "`slurmwrap init --output FILE` writes some")
         }

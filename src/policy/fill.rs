@@ -7,7 +7,7 @@ use super::job::{Context, Job};
 use crate::environment;
 use crate::failure::Failure;
 use crate::request::{Component, Setting};
-use crate::site::{Partition, PartitionGpus, Policy, Preset, Rule};
+use crate::site::{DefaultOption, Partition, PartitionGpus, Policy, Rule};
 use crate::slurm::Opt;
 use crate::slurm::command::Command;
 use crate::slurm::families::Family;
@@ -22,17 +22,17 @@ const PROFILE_DEFAULT: &str = "the profile's default";
 pub fn defaults(context: Context<'_>) -> Result<Vec<Setting>, Failure> {
     let added = assuming(context, None)?;
     let Policy { defaults, rules, .. } = context.policy;
-    let presets = || {
+    let defaults = || {
         let of_rules = rules
             .iter()
-            .flat_map(|rule| rule.defaults.iter().map(move |preset| (preset, Some(rule))));
-        defaults.iter().map(|preset| (preset, None)).chain(of_rules)
+            .flat_map(|rule| rule.defaults.iter().map(move |default| (default, Some(rule))));
+        defaults.iter().map(|default| (default, None)).chain(of_rules)
     };
     let picks = |own: &&Setting| {
-        presets().any(|(preset, rule)| {
-            preset.name == own.name
-                && type_picks_partition(preset, rule)
-                && as_setting(preset, "").value == own.value
+        defaults().any(|(default, rule)| {
+            default.name == own.name
+                && type_picks_partition(default, rule)
+                && as_setting(default, "").value == own.value
         })
     };
     match added.iter().filter(|setting| setting.gpus().has_type()).find(picks) {
@@ -45,8 +45,8 @@ pub fn defaults(context: Context<'_>) -> Result<Vec<Setting>, Failure> {
 }
 
 /// A GPU type that the site adds picks the partition as the user's would, unless its rule tests the partition.
-pub fn type_picks_partition(preset: &Preset, rule: Option<&Rule>) -> bool {
-    as_setting(preset, "").gpus().has_type() && !rule.is_some_and(Rule::tests_partition)
+pub fn type_picks_partition(default: &DefaultOption, rule: Option<&Rule>) -> bool {
+    as_setting(default, "").gpus().has_type() && !rule.is_some_and(Rule::tests_partition)
 }
 
 /// The defaults, with the partition chosen for `types` if given, and else for the user's.
@@ -146,10 +146,10 @@ fn partition(job: &Job<'_>, types: &[BString]) -> Result<Option<Setting>, Failur
     }
     let policy = job.context.policy;
     for rule in &policy.rules {
-        if let Some(preset) = rule.defaults.iter().find(|preset| preset.name == Opt::Partition)
+        if let Some(default) = rule.defaults.iter().find(|default| default.name == Opt::Partition)
             && holds(rule, job)? == Holds::ForAll
         {
-            return Ok(Some(as_setting(preset, format!("rule {}", shown(&rule.id)))));
+            return Ok(Some(as_setting(default, format!("rule {}", shown(&rule.id)))));
         }
     }
 
@@ -187,32 +187,36 @@ fn offered(job: &Job<'_>) -> Result<Vec<Setting>, Failure> {
     let takes_export = request.command == Command::Sbatch
         && call.env.non_empty(environment::WITH).is_none_or(|value| value == "0")
         && !request.script.as_ref().is_some_and(|script| script.foreign.exports_all);
-    let is_usable = |preset: &&Preset| match preset.name {
+    let is_usable = |default: &&DefaultOption| match default.name {
         Opt::Partition => false,
         Opt::Export | Opt::ExportFile => takes_export,
         // A variable that cleared the option, such as SBATCH_OVERCOMMIT=0, is not silence.
         name => {
             let rows = call.table.rows(name.as_str().as_bytes()).iter();
-            is_known_to_the_command(preset, call.table)
+            is_known_to_the_command(default, call.table)
                 && rows.flat_map(|row| row.variables).all(|name| call.env.get(name).is_none())
         }
     };
 
     let mut offers = Vec::new();
     for rule in
-        policy.rules.iter().filter(|rule| rule.defaults.iter().any(|preset| is_usable(&preset)))
+        policy.rules.iter().filter(|rule| rule.defaults.iter().any(|default| is_usable(&default)))
     {
         if holds(rule, job)? == Holds::ForAll {
             offers.extend(
                 rule.defaults
                     .iter()
                     .filter(is_usable)
-                    .map(|preset| as_setting(preset, format!("rule {}", shown(&rule.id)))),
+                    .map(|default| as_setting(default, format!("rule {}", shown(&rule.id)))),
             );
         }
     }
     offers.extend(
-        policy.defaults.iter().filter(is_usable).map(|preset| as_setting(preset, PROFILE_DEFAULT)),
+        policy
+            .defaults
+            .iter()
+            .filter(is_usable)
+            .map(|default| as_setting(default, PROFILE_DEFAULT)),
     );
     // Slurm takes the hosts from this file, unless an option names some.
     let with_hosts = (call.env.non_empty("SLURM_HOSTFILE"))
@@ -228,8 +232,8 @@ fn offered(job: &Job<'_>) -> Result<Vec<Setting>, Failure> {
 }
 
 /// A default shows that the site's release has the option, but perhaps only in another of the three commands.
-fn is_known_to_the_command(preset: &Preset, table: Table<'_>) -> bool {
-    let name = preset.name.as_str().as_bytes();
+fn is_known_to_the_command(default: &DefaultOption, table: Table<'_>) -> bool {
+    let name = default.name.as_str().as_bytes();
     let has_it = |table: Table<'_>, release| {
         table.rows(name).iter().any(|row| row.releases.contains(release))
     };
@@ -241,7 +245,7 @@ fn is_known_to_the_command(preset: &Preset, table: Table<'_>) -> bool {
                 .any(|other| has_it(table.for_command(other), release))
     };
     // `--wait` is a flag in sbatch. In srun it would take the user's next word for its value.
-    let wrong_form = if preset.value.is_some() { Argument::None } else { Argument::Required };
+    let wrong_form = if default.value.is_some() { Argument::None } else { Argument::Required };
     table.exactly(name).is_some_and(|spec| spec.argument != wrong_form)
         && !Release::KNOWN.into_iter().any(only_others_have_it)
 }
@@ -289,6 +293,6 @@ fn silences(present: &Setting, default: &Setting) -> bool {
         && (present.name, default.name) != (Opt::TimeMin, Opt::Time)
 }
 
-pub fn as_setting(preset: &Preset, reason: impl Into<String>) -> Setting {
-    Setting::added(preset.name, preset.value.as_deref().map(BString::from), reason)
+pub fn as_setting(default: &DefaultOption, reason: impl Into<String>) -> Setting {
+    Setting::added(default.name, default.value.as_deref().map(BString::from), reason)
 }

@@ -5,7 +5,7 @@ use bstr::ByteSlice;
 use unicode_width::UnicodeWidthStr;
 
 use super::shell;
-use crate::failure::{Failure, Problem};
+use crate::failure::{Diagnostic, Failure};
 use crate::findings::{Excerpt, Finding, Fix, Severity, Source};
 use crate::policy::{Plan, Role};
 use crate::text::{escaped, is_unprintable, shown};
@@ -71,13 +71,17 @@ impl Printer {
     }
 
     pub fn failure(&self, failure: &Failure) -> String {
-        failure.problems.iter().map(|problem| self.problem(Severity::Error, problem)).collect()
+        failure
+            .diagnostics
+            .iter()
+            .map(|diagnostic| self.diagnostic(Severity::Error, diagnostic))
+            .collect()
     }
 
-    pub fn problem(&self, severity: Severity, problem: &Problem) -> String {
-        let mut block = Block::new(self, severity, severity.name(), &problem.message);
-        problem.excerpt.iter().for_each(|excerpt| block.excerpt(excerpt));
-        problem.help.iter().for_each(|help| block.note("help", help));
+    pub fn diagnostic(&self, severity: Severity, diagnostic: &Diagnostic) -> String {
+        let mut block = Block::new(self, severity, severity.name(), &diagnostic.message);
+        diagnostic.excerpt.iter().for_each(|excerpt| block.excerpt(excerpt));
+        diagnostic.help.iter().for_each(|help| block.note("help", help));
         block.out
     }
 

@@ -10,19 +10,19 @@ use crate::slurm::values::{self, array, gres, keywords};
 use crate::text::{listed, shown};
 
 #[derive(Clone, Debug)]
-pub struct Preset {
+pub struct DefaultOption {
     pub name: Opt,
     /// `None` for a flag.
     pub value: Option<String>,
 }
 
-/// An option set to `false` has no preset, which takes back an inherited one.
+/// An option set to `false` has no default, which takes back an inherited one.
 pub fn read(
     node: &Node<'_>,
     plugins: &[OptionSpec],
     reader: &mut Reader,
-) -> Vec<(Opt, Option<Preset>)> {
-    let mut presets = Vec::new();
+) -> Vec<(Opt, Option<DefaultOption>)> {
+    let mut defaults = Vec::new();
     for (key, node) in reader.table(node).into_iter().flatten() {
         let name: &str = key.get_ref();
         let Some(spec) = options::submitting(name, plugins) else {
@@ -43,12 +43,12 @@ pub fn read(
                 "remove it",
             );
         } else if node.get_ref().as_bool() == Some(false) {
-            presets.push((spec.name, None));
+            defaults.push((spec.name, None));
         } else if let Some(value) = value(spec, node, reader) {
-            presets.push((spec.name, Some(Preset { name: spec.name, value })));
+            defaults.push((spec.name, Some(DefaultOption { name: spec.name, value })));
         }
     }
-    presets
+    defaults
 }
 
 fn value(spec: &OptionSpec, node: &Node<'_>, reader: &mut Reader) -> Option<Option<String>> {

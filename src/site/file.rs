@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use bstr::{BString, ByteSlice};
 
 use super::reader::{Mistake, Reader};
-use crate::failure::{Failure, Problem, Status};
+use crate::failure::{Diagnostic, Failure, Status};
 use crate::findings::Excerpt;
 use crate::text::escaped;
 
@@ -38,12 +38,12 @@ impl SiteFile {
             }
             Err(error) => {
                 let at = error.utf8_error().valid_up_to();
-                let problem = Problem {
+                let diagnostic = Diagnostic {
                     message: "the site file is not UTF-8".into(),
                     excerpt: Some(Excerpt::new(&path, error.as_bytes(), at..at + 1)),
                     help: Some("save it again with the encoding UTF-8".into()),
                 };
-                Err(Failure { status: Status::SiteFile, problems: vec![problem] })
+                Err(Failure { status: Status::SiteFile, diagnostics: vec![diagnostic] })
             }
         }
     }
@@ -63,24 +63,24 @@ impl SiteFile {
     }
 
     pub(super) fn failure(&self, mistakes: Vec<Mistake>) -> Failure {
-        Failure { status: Status::SiteFile, problems: self.problems(mistakes) }
+        Failure { status: Status::SiteFile, diagnostics: self.diagnostics(mistakes) }
     }
 
     /// In the order of the file, and each once, though several profiles may inherit it.
-    pub(super) fn problems(&self, mut mistakes: Vec<Mistake>) -> Vec<Problem> {
+    pub(super) fn diagnostics(&self, mut mistakes: Vec<Mistake>) -> Vec<Diagnostic> {
         mistakes.sort_by(|one, other| {
             (one.span.start, &one.message).cmp(&(other.span.start, &other.message))
         });
         mistakes.dedup_by(|one, other| one.span == other.span && one.message == other.message);
         let hidden = mistakes.len().saturating_sub(MOST_MISTAKES_SHOWN);
         let shown = mistakes.into_iter().take(MOST_MISTAKES_SHOWN).map(
-            |Mistake { span, message, help }| Problem {
+            |Mistake { span, message, help }| Diagnostic {
                 message,
                 excerpt: Some(self.excerpt(span)),
                 help: Some(help).filter(|help| !help.is_empty()),
             },
         );
-        let more = Problem { message: format!("and {hidden} more"), excerpt: None, help: None };
+        let more = Diagnostic { message: format!("and {hidden} more"), excerpt: None, help: None };
         shown.chain((hidden > 0).then_some(more)).collect()
     }
 }

@@ -21,7 +21,7 @@ use std::rc::Rc;
 use toml::de::{DeTable, DeValue};
 
 pub use cases::Case;
-pub use defaults::Preset;
+pub use defaults::DefaultOption;
 pub use facts::{Amount, Fact, Unit};
 pub use file::{EXAMPLE, SiteFile};
 pub use partitions::{Partition, PartitionGpus};

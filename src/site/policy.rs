@@ -3,13 +3,13 @@
 use std::collections::HashSet;
 
 use super::Site;
-use super::defaults::{self, Preset};
+use super::defaults::{self, DefaultOption};
 use super::partitions::{self, Partition};
 use super::profile::{KEYS, Profile, bears_on_route};
 use super::reader::Reader;
 use super::rules::{self, Rule};
 use super::unnamed_partition;
-use crate::failure::{Failure, Problem};
+use crate::failure::{Diagnostic, Failure};
 use crate::findings::{Id, Severity};
 use crate::slurm::Opt;
 
@@ -21,7 +21,7 @@ pub struct Policy {
     pub is_lenient: bool,
     require_gpu: Option<bool>,
     /// A profile's own come before those that it inherits, here and in `rules`.
-    pub defaults: Vec<Preset>,
+    pub defaults: Vec<DefaultOption>,
     pub partitions: Vec<Partition>,
     pub rules: Vec<Rule>,
 }
@@ -57,7 +57,7 @@ impl Policy {
 
     /// The one that the profile's `defaults` add.
     pub fn default_partition(&self) -> Option<&str> {
-        self.defaults.iter().find(|preset| preset.name == Opt::Partition)?.value.as_deref()
+        self.defaults.iter().find(|default| default.name == Opt::Partition)?.value.as_deref()
     }
 }
 
@@ -70,7 +70,7 @@ impl Site<'_> {
     }
 
     /// Validates every profile and the tests. Returns what is legal but probably not meant.
-    pub fn validate(&self) -> Result<Vec<Problem>, Failure> {
+    pub fn validate(&self) -> Result<Vec<Diagnostic>, Failure> {
         let mut all = Reader { doubts: self.accidental_profiles(), ..Reader::default() };
         for name in self.profile_names() {
             let mut reader = Reader::default();
@@ -82,7 +82,7 @@ impl Site<'_> {
         }
         self.read_cases(&mut all);
         let doubts = std::mem::take(&mut all.doubts);
-        self.file.unless_mistaken(all).map(|()| self.file.problems(doubts))
+        self.file.unless_mistaken(all).map(|()| self.file.diagnostics(doubts))
     }
 
     fn read_policy(&self, name: &str, reader: &mut Reader) -> Policy {
@@ -100,11 +100,12 @@ impl Site<'_> {
                     }
                     "partitions" => partition_tables.push(node),
                     "defaults" => {
-                        let presets = defaults::read(node, &self.slurm.plugins, reader).into_iter();
+                        let defaults =
+                            defaults::read(node, &self.slurm.plugins, reader).into_iter();
                         policy.defaults.extend(
-                            presets
+                            defaults
                                 .filter(|(name, _)| options_seen.insert(name.clone()))
-                                .filter_map(|(_, preset)| preset),
+                                .filter_map(|(_, default)| default),
                         );
                     }
                     _ => {

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use toml::de::DeValue;
 
-use super::defaults::{self, Preset};
+use super::defaults::{self, DefaultOption};
 use super::facts::{Amount, Fact};
 use super::reader::{Node, Reader, boolean_meant, items};
 use crate::findings::{Id, Severity};
@@ -29,7 +29,7 @@ pub struct Rule {
     pub adjusts: Option<Id>,
     pub when: Condition,
     pub unless: Condition,
-    pub defaults: Vec<Preset>,
+    pub defaults: Vec<DefaultOption>,
     pub require: Vec<Fact>,
     pub forbid: Vec<Fact>,
     pub allow: Vec<(Fact, Vec<Pattern>)>,
@@ -114,7 +114,7 @@ impl RuleReader<'_> {
                 "defaults" => {
                     rule.defaults = defaults::read(value, self.plugins, self.reader)
                         .into_iter()
-                        .filter_map(|(_, preset)| preset)
+                        .filter_map(|(_, default)| default)
                         .collect()
                 }
                 "require" => rule.require = self.facts(value, key),
@@ -160,7 +160,7 @@ impl RuleReader<'_> {
                 None => "add defaults, require, forbid, allow, min, max or deny".into(),
             };
             self.reader.refuse(entry(|key| key == "id")?, message, help)
-        } else if rule.defaults.iter().any(|preset| preset.name == Opt::Partition)
+        } else if rule.defaults.iter().any(|default| default.name == Opt::Partition)
             && rule.tests_partition()
         {
             self.reader.refuse(

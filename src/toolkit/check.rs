@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use super::Context;
-use crate::failure::Problem;
+use crate::failure::Diagnostic;
 use crate::findings::{Finding, Id, Severity};
 use crate::policy::{self, Call, Detail};
 use crate::site::{Case, Site};
@@ -29,9 +29,10 @@ pub struct Args {
 pub fn run(args: &Args, context: &Context<'_>) -> anyhow::Result<u8> {
     let file = args.file.as_deref().map_or_else(|| context.site_file(), site_file::read)?;
     let site = Site::parse(&file)?;
-    let emptiness = site.require_profiles().err().into_iter().flat_map(|failure| failure.problems);
+    let emptiness =
+        site.require_profiles().err().into_iter().flat_map(|failure| failure.diagnostics);
     for doubt in site.validate()?.into_iter().chain(emptiness) {
-        console::err(&context.printer.problem(Severity::Warning, &doubt));
+        console::err(&context.printer.diagnostic(Severity::Warning, &doubt));
     }
 
     let cases = site.cases()?;
@@ -40,8 +41,9 @@ pub fn run(args: &Args, context: &Context<'_>) -> anyhow::Result<u8> {
         let faults = faults(case, &site);
         failed += usize::from(!faults.is_empty());
         for (message, help) in faults {
-            let problem = Problem { message, excerpt: Some(file.excerpt(case.span.clone())), help };
-            console::err(&context.printer.problem(Severity::Error, &problem));
+            let diagnostic =
+                Diagnostic { message, excerpt: Some(file.excerpt(case.span.clone())), help };
+            console::err(&context.printer.diagnostic(Severity::Error, &diagnostic));
         }
     }
     let (profiles, passed) = (site.profile_names().count(), cases.len() - failed);
@@ -68,9 +70,9 @@ fn faults(case: &Case, site: &Site<'_>) -> Vec<(String, Option<String>)> {
         Ok(plan) => plan,
         Err(failure) => {
             return failure
-                .problems
+                .diagnostics
                 .into_iter()
-                .map(|problem| (problem.message, problem.help))
+                .map(|diagnostic| (diagnostic.message, diagnostic.help))
                 .collect();
         }
     };

@@ -4,7 +4,7 @@ mod lua;
 mod scope;
 
 use super::Context;
-use crate::failure::Problem;
+use crate::failure::Diagnostic;
 use crate::findings::Severity;
 use crate::site::Site;
 use crate::system::console;
@@ -37,8 +37,8 @@ pub fn run(args: &Args, context: &Context<'_>) -> anyhow::Result<u8> {
     let others = site.profile_names().filter_map(|name| site.profile(name.as_bytes()).ok());
     let scope = Scope::of(&profile, &policy, others);
     for caveat in &scope.caveats {
-        let problem = Problem { message: caveat.clone(), excerpt: None, help: None };
-        console::err(&context.printer.problem(Severity::Warning, &problem));
+        let diagnostic = Diagnostic { message: caveat.clone(), excerpt: None, help: None };
+        console::err(&context.printer.diagnostic(Severity::Warning, &diagnostic));
     }
     console::out(&lua::job_submit(&profile, &policy, &scope))?;
     Ok(0)

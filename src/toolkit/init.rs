@@ -84,15 +84,15 @@ fn names_in(list: &[String]) -> Vec<String> {
 
 fn by_name(client: Client<'_>, names: &[String]) -> Result<Vec<(Cluster, Route)>, Failure> {
     let routes: Vec<Route> = names.iter().cloned().map(Route::Named).collect();
-    let (mut clusters, mut problems) = (Vec::new(), Vec::new());
+    let (mut clusters, mut diagnostics) = (Vec::new(), Vec::new());
     for (answer, route) in survey::clusters(client, &routes).into_iter().zip(routes) {
         match answer {
             Ok(cluster) => clusters.push((cluster, route)),
-            Err(failure) => problems.extend(failure.problems),
+            Err(failure) => diagnostics.extend(failure.diagnostics),
         }
     }
-    let failure = Failure { status: Status::Failed, problems };
-    if failure.problems.is_empty() {
+    let failure = Failure { status: Status::Failed, diagnostics };
+    if failure.diagnostics.is_empty() {
         Ok(clusters)
     } else if clusters.is_empty() {
         Err(failure)

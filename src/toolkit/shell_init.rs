@@ -8,7 +8,7 @@ use bstr::{BString, ByteSlice};
 
 use super::Context;
 use super::plain_links;
-use crate::failure::{Failure, Problem, Status};
+use crate::failure::{Diagnostic, Failure, Status};
 use crate::findings::Severity;
 use crate::report::shell;
 use crate::site::Site;
@@ -85,6 +85,6 @@ fn for_module_systems<'a>(folder: &'a [u8], context: &Context<'_>) -> Result<&'a
 }
 
 fn warn(message: String, help: String, context: &Context<'_>) {
-    let problem = Problem { message, excerpt: None, help: Some(help) };
-    console::err(&context.printer.problem(Severity::Warning, &problem));
+    let diagnostic = Diagnostic { message, excerpt: None, help: Some(help) };
+    console::err(&context.printer.diagnostic(Severity::Warning, &diagnostic));
 }

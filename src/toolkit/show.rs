@@ -3,7 +3,7 @@
 use super::Context;
 use crate::findings::{Id, Severity};
 use crate::report::dry_run::columns;
-use crate::site::{Partition, PartitionGpus, Policy, Preset, Profile, Rule, Site};
+use crate::site::{DefaultOption, Partition, PartitionGpus, Policy, Profile, Rule, Site};
 use crate::slurm::Opt;
 use crate::slurm::values::time;
 use crate::system::console;
@@ -23,7 +23,7 @@ pub fn run(args: &Args, context: &Context<'_>) -> anyhow::Result<u8> {
     let policy = site.policy(&profile)?;
 
     let partitions: Vec<_> = policy.partitions.iter().map(partition).collect();
-    let defaults: Vec<_> = policy.defaults.iter().map(|preset| [option(preset)]).collect();
+    let defaults: Vec<_> = policy.defaults.iter().map(|default| [option(default)]).collect();
     let mut out = introduction(&profile, &policy);
     for (title, body) in [
         ("Partitions", columns(&partitions)),
@@ -84,11 +84,11 @@ fn partition(partition: &Partition) -> [String; 3] {
     ]
 }
 
-fn option(preset: &Preset) -> String {
+fn option(default: &DefaultOption) -> String {
     let value =
-        preset.value.as_ref().map(|value| format!("={}", escaped(value))).unwrap_or_default();
-    let only = if preset.name == Opt::Export { " (sbatch only)" } else { "" };
-    format!("--{}{value}{only}", preset.name)
+        default.value.as_ref().map(|value| format!("={}", escaped(value))).unwrap_or_default();
+    let only = if default.name == Opt::Export { " (sbatch only)" } else { "" };
+    format!("--{}{value}{only}", default.name)
 }
 
 fn rules(policy: &Policy) -> String {
@@ -111,7 +111,7 @@ fn rule(rule: &Rule) -> String {
     let mut lines: Vec<String> = rule
         .defaults
         .iter()
-        .map(|preset| format!("adds {} unless you give your own", option(preset)))
+        .map(|default| format!("adds {} unless you give your own", option(default)))
         .collect();
     match rule.adjusts {
         Some(Id::GpuRequired) => lines.push("a GPU is required".into()),

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::failure::Problem;
+use crate::failure::Diagnostic;
 use crate::site::{Partition, PartitionGpus, Policy, Profile};
 use crate::slurm::values::time;
 use crate::text::{escaped, listed, shown};
@@ -10,14 +10,14 @@ use crate::toolkit::clusters::cluster::{Cluster, Gpus, LivePartition};
 use crate::toolkit::clusters::draft;
 
 /// How a message names the profile's cluster. It is a difference if the route led to another.
-pub fn place(profile: &Profile, cluster: &Cluster) -> Result<String, Box<Problem>> {
+pub fn place(profile: &Profile, cluster: &Cluster) -> Result<String, Box<Diagnostic>> {
     match &profile.cluster {
         None => Ok(format!("the local cluster {}", shown(&cluster.name))),
         Some(_) if profile.is_of_cluster(cluster.name.as_bytes()) => Ok(shown(&cluster.name)),
         Some(meant) => {
             let (meant, found) = (shown(meant), shown(&cluster.name));
             let conf = escaped(profile.slurm_conf.as_deref().unwrap_or_default());
-            Err(Box::new(problem(
+            Err(Box::new(diagnostic(
                 format!("its slurm-conf {conf} leads to cluster {found}, not to {meant}"),
                 format!("every command would go to {found}; name {meant}'s own slurm.conf"),
             )))
@@ -30,9 +30,9 @@ pub fn goes_by_conf_alone(profile: &Profile) -> bool {
     profile.slurm_conf.is_some() && !profile.routes_both_ways
 }
 
-pub fn in_route(profile: &Profile, cluster: &Cluster, there: &str) -> Option<Problem> {
+pub fn in_route(profile: &Profile, cluster: &Cluster, there: &str) -> Option<Diagnostic> {
     let federation = shown(cluster.federation.as_ref().filter(|_| goes_by_conf_alone(profile))?);
-    Some(problem(
+    Some(diagnostic(
         format!(
             "{there} is in the federation {federation}, so its jobs may run on another cluster"
         ),
@@ -40,7 +40,7 @@ pub fn in_route(profile: &Profile, cluster: &Cluster, there: &str) -> Option<Pro
     ))
 }
 
-pub fn in_partitions(policy: &Policy, cluster: &Cluster, there: &str) -> Vec<Problem> {
+pub fn in_partitions(policy: &Policy, cluster: &Cluster, there: &str) -> Vec<Diagnostic> {
     if cluster.hidden.contains(&"partitions") {
         return Vec::new();
     }
@@ -48,18 +48,18 @@ pub fn in_partitions(policy: &Policy, cluster: &Cluster, there: &str) -> Vec<Pro
         cluster.partitions.iter().map(|partition| (partition.name.as_str(), partition)).collect();
     let its_own = listed(cluster.partitions.iter().map(|partition| &partition.name));
 
-    let mut problems = Vec::new();
+    let mut diagnostics = Vec::new();
     for partition in &policy.partitions {
         let name = shown(&partition.name);
         let Some(live) = live.get(partition.name.as_str()) else {
-            problems.push(problem(
+            diagnostics.push(diagnostic(
                 format!("partition {name} is in the file, but not on {there}"),
                 format!("remove it; the partitions there are: {its_own}"),
             ));
             continue;
         };
-        problems.extend(stale_keys(partition, live).map(|(written, actual, help)| {
-            problem(
+        diagnostics.extend(stale_keys(partition, live).map(|(written, actual, help)| {
+            diagnostic(
                 format!("partition {name} has {written} in the file, but {actual} on {there}"),
                 help,
             )
@@ -68,13 +68,13 @@ pub fn in_partitions(policy: &Policy, cluster: &Cluster, there: &str) -> Vec<Pro
     let known: HashSet<&String> =
         policy.partitions.iter().map(|partition| &partition.name).collect();
     let is_new = |live: &&LivePartition| !known.is_empty() && !known.contains(&live.name);
-    problems.extend(cluster.partitions.iter().filter(is_new).map(|live| {
-        problem(
+    diagnostics.extend(cluster.partitions.iter().filter(is_new).map(|live| {
+        diagnostic(
             format!("partition {} is on {there}, but not in the file", shown(&live.name)),
             format!("add {}", draft::entry(live)),
         )
     }));
-    problems
+    diagnostics
 }
 
 /// For each: what the file says, what the cluster says, and the remedy.
@@ -113,6 +113,6 @@ fn describes(written: &PartitionGpus, live: &Gpus) -> bool {
     *written == PartitionGpus::Untyped(live.total) || *written == live.for_site_file()
 }
 
-fn problem(message: String, help: String) -> Problem {
-    Problem { message, excerpt: None, help: Some(help) }
+fn diagnostic(message: String, help: String) -> Diagnostic {
+    Diagnostic { message, excerpt: None, help: Some(help) }
 }

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::{differences, plugin_options};
-use crate::failure::{Failure, Problem, Status};
+use crate::failure::{Diagnostic, Failure, Status};
 use crate::findings::Severity;
 use crate::machine::Machine;
 use crate::site::{Profile, Site};
@@ -22,9 +22,9 @@ use crate::toolkit::clusters::survey::{self, Asker};
 struct Comparison {
     /// Those that answered.
     clusters: BTreeSet<String>,
-    differences: Vec<Problem>,
+    differences: Vec<Diagnostic>,
     /// They leave the exit status alone.
-    warnings: Vec<Problem>,
+    warnings: Vec<Diagnostic>,
 }
 
 /// Prints every difference, and returns whether there was one.
@@ -35,15 +35,16 @@ pub fn report(site: &Site<'_>, context: &Context<'_>) -> Result<bool, Failure> {
         needed.find_map(|command| real_command::find(command, client.bin_dir, client.env).err());
     let Comparison { clusters, differences, warnings } = match missing {
         Some(failure) if client.bin_dir.is_none() => return Err(failure),
-        Some(failure) => Comparison { differences: failure.problems, ..Comparison::default() },
+        Some(failure) => Comparison { differences: failure.diagnostics, ..Comparison::default() },
         None => {
             let is_root = context.process.user().is_ok_and(|user| user == "root");
             compare(site, client, if is_root { Asker::Root } else { Asker::Other })?
         }
     };
-    for (severity, problems) in [(Severity::Warning, &warnings), (Severity::Error, &differences)] {
-        for problem in problems {
-            console::err(&context.printer.problem(severity, problem));
+    for (severity, diagnostics) in [(Severity::Warning, &warnings), (Severity::Error, &differences)]
+    {
+        for diagnostic in diagnostics {
+            console::err(&context.printer.diagnostic(severity, diagnostic));
         }
     }
     let clusters = if clusters.is_empty() { "no cluster".into() } else { listed(clusters) };
@@ -68,18 +69,18 @@ fn compare(site: &Site<'_>, client: Client<'_>, asker: Asker) -> Result<Comparis
 
     let mut comparison = Comparison::default();
     // Each difference has the mention that it is about, if it is about one.
-    let (mut problems, mut found_somewhere) = (Vec::new(), BTreeSet::new());
+    let (mut diagnostics, mut found_somewhere) = (Vec::new(), BTreeSet::new());
     for (route, profile, policy, mentions) in &profiles {
-        let labelled = |problem: Problem| Problem {
-            message: format!("profile {}: {}", shown(&profile.name), problem.message),
-            ..problem
+        let labelled = |diagnostic: Diagnostic| Diagnostic {
+            message: format!("profile {}: {}", shown(&profile.name), diagnostic.message),
+            ..diagnostic
         };
-        let plain = |problem| (None, labelled(problem));
+        let plain = |diagnostic| (None, labelled(diagnostic));
         comparison.warnings.extend(script_in_route(profile, client).map(labelled));
         let (route, cluster) = match route.as_ref().map(|route| answers.get_key_value(route)) {
             Ok(Some((route, Ok(cluster)))) => (*route, cluster),
             Err(failure) | Ok(Some((_, Err(failure)))) => {
-                problems.extend(failure.problems.iter().cloned().map(plain));
+                diagnostics.extend(failure.diagnostics.iter().cloned().map(plain));
                 continue;
             }
             Ok(None) => continue,
@@ -89,29 +90,32 @@ fn compare(site: &Site<'_>, client: Client<'_>, asker: Asker) -> Result<Comparis
             let message = format!(
                 "Slurm hides the {hidden} of cluster {name} from you, so they are not compared"
             );
-            comparison.warnings.push(Problem { message, excerpt: None, help: None });
+            comparison.warnings.push(Diagnostic { message, excerpt: None, help: None });
         }
         let there = match differences::place(profile, cluster) {
             Ok(there) => there,
-            Err(problem) => {
-                problems.push(plain(*problem));
+            Err(diagnostic) => {
+                diagnostics.push(plain(*diagnostic));
                 continue;
             }
         };
-        problems.extend(differences::in_route(profile, cluster, &there).map(plain));
+        diagnostics.extend(differences::in_route(profile, cluster, &there).map(plain));
         for verdict in unknown_names::on(cluster, &there, mentions, (client, route, asker)) {
             match verdict {
-                (mention, Some(problem)) => problems.push((Some(mention), labelled(problem))),
+                (mention, Some(diagnostic)) => {
+                    diagnostics.push((Some(mention), labelled(diagnostic)))
+                }
                 (mention, None) => drop(found_somewhere.insert(mention)),
             }
         }
-        problems.extend(differences::in_partitions(policy, cluster, &there).into_iter().map(plain));
+        diagnostics
+            .extend(differences::in_partitions(policy, cluster, &there).into_iter().map(plain));
     }
     // A rule that the profiles of several clusters share may test for what only one of them has.
     let is_shared =
         |mention: &mentions::Mention| mention.rule.is_some() && found_somewhere.contains(mention);
-    problems.retain(|(mention, _)| !mention.as_ref().is_some_and(is_shared));
-    comparison.differences.extend(problems.into_iter().map(|(_, problem)| problem));
+    diagnostics.retain(|(mention, _)| !mention.as_ref().is_some_and(is_shared));
+    comparison.differences.extend(diagnostics.into_iter().map(|(_, diagnostic)| diagnostic));
 
     let answered = answers.iter().filter(|(_, answer)| answer.is_ok());
     let confs = answered.map(|(route, _)| survey::conf_of(route));
@@ -122,13 +126,13 @@ fn compare(site: &Site<'_>, client: Client<'_>, asker: Asker) -> Result<Comparis
 }
 
 /// The release, and the options. Plugins belong to the slurm.conf that a command reads, so each is tried.
-fn in_commands(site: &Site<'_>, client: Client<'_>, confs: &BTreeSet<&Route>) -> Vec<Problem> {
-    let mut problems = Vec::new();
+fn in_commands(site: &Site<'_>, client: Client<'_>, confs: &BTreeSet<&Route>) -> Vec<Diagnostic> {
+    let mut diagnostics = Vec::new();
     if let Some(written) = site.slurm.release
         && let Some(actual) = confs.iter().find_map(|route| survey::release(client, route))
         && written != actual
     {
-        problems.push(Problem {
+        diagnostics.push(Diagnostic {
             message: format!("the file has release {written}, but sbatch is of {actual}"),
             excerpt: None,
             help: Some(format!("under [slurm], write release = \"{actual}\"")),
@@ -141,17 +145,17 @@ fn in_commands(site: &Site<'_>, client: Client<'_>, confs: &BTreeSet<&Route>) ->
                 Ok(help) => helps.push((command, help)),
                 Err(reason) => {
                     let message = format!("`{} --help` fails: {reason}", command.name());
-                    problems.push(Problem { message, excerpt: None, help: None });
+                    diagnostics.push(Diagnostic { message, excerpt: None, help: None });
                 }
             }
         }
     }
-    problems.extend(plugin_options::unknown(&helps, &site.slurm.plugins));
-    problems
+    diagnostics.extend(plugin_options::unknown(&helps, &site.slurm.plugins));
+    diagnostics
 }
 
 /// A script that forwards by ssh drops SLURM_CONF. What this one does cannot be known.
-fn script_in_route(profile: &Profile, client: Client<'_>) -> Option<Problem> {
+fn script_in_route(profile: &Profile, client: Client<'_>) -> Option<Diagnostic> {
     if !differences::goes_by_conf_alone(profile) {
         return None;
     }
@@ -159,7 +163,7 @@ fn script_in_route(profile: &Profile, client: Client<'_>) -> Option<Problem> {
     let script = commands
         .filter_map(|command| real_command::find(command, client.bin_dir, client.env).ok())
         .find(|real| real.is_script)?;
-    Some(Problem {
+    Some(Diagnostic {
         message: format!("{} is a script, which may not pass SLURM_CONF on", escaped(script.path)),
         excerpt: None,
         help: Some("if it forwards to another host, add route = \"both\"".into()),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::failure::Problem;
+use crate::failure::Diagnostic;
 use crate::slurm::command::Command;
 use crate::slurm::options::{self, OptionSpec};
 use crate::toolkit::clusters::draft;
@@ -10,7 +10,7 @@ use crate::toolkit::clusters::draft;
 /// Descriptions, which may mention options too, are indented further.
 const DEEPEST_INDENT: usize = 8;
 
-pub fn unknown(helps: &[(Command, String)], declared: &[OptionSpec]) -> Vec<Problem> {
+pub fn unknown(helps: &[(Command, String)], declared: &[OptionSpec]) -> Vec<Diagnostic> {
     let mut unknown = BTreeMap::new();
     for (command, help) in helps {
         for (name, argument) in help.lines().filter_map(listed_option) {
@@ -20,7 +20,7 @@ pub fn unknown(helps: &[(Command, String)], declared: &[OptionSpec]) -> Vec<Prob
             }
         }
     }
-    let problem = |(name, (command, argument))| Problem {
+    let diagnostic = |(name, (command, argument))| Diagnostic {
         message: format!("{command} has an option --{name} that slurmwrap does not know"),
         excerpt: None,
         help: Some(format!(
@@ -28,7 +28,7 @@ pub fn unknown(helps: &[(Command, String)], declared: &[OptionSpec]) -> Vec<Prob
             draft::key(name)
         )),
     };
-    unknown.into_iter().map(problem).collect()
+    unknown.into_iter().map(diagnostic).collect()
 }
 
 /// The name on a line such as `  -A, --account=name   charge job to...`, and its word for `extra-options`.

@@ -4,7 +4,7 @@ use wildmatch::WildMatch;
 
 use crate::findings::Id;
 use crate::policy::{as_setting, type_picks_partition};
-use crate::site::{Fact, Pattern, Policy, Preset, Profile, Rule, Test};
+use crate::site::{DefaultOption, Fact, Pattern, Policy, Profile, Rule, Test};
 use crate::slurm::Opt;
 use crate::slurm::command::Command;
 use crate::text::{listed, shown};
@@ -40,8 +40,8 @@ impl Scope {
             if policy.adjustment(id).is_some() {
                 caveats.push(format!("left out: {}, which a rule adjusts", id.name()));
             } else if id == Id::GpuRequired {
-                let jobs = untouched_by(policy, &policy.defaults, |preset, _| {
-                    as_setting(preset, "").asks_for_gpus()
+                let jobs = untouched_by(policy, &policy.defaults, |default, _| {
+                    as_setting(default, "").asks_for_gpus()
                 });
                 caveats.extend(jobs.the_others().map(|others| {
                     format!("left out: gpu-required for {others}, where a default may add a GPU")
@@ -53,10 +53,10 @@ impl Scope {
         }
 
         // The profile's own default partition needs no condition, so the program can add it.
-        let others = policy.defaults.iter().filter(|preset| preset.name != Opt::Partition);
-        let settles_partition = untouched_by(policy, others, |preset, rule| {
-            [Opt::Partition, Opt::Reservation].contains(&preset.name)
-                || type_picks_partition(preset, rule)
+        let others = policy.defaults.iter().filter(|default| default.name != Opt::Partition);
+        let settles_partition = untouched_by(policy, others, |default, rule| {
+            [Opt::Partition, Opt::Reservation].contains(&default.name)
+                || type_picks_partition(default, rule)
         });
         caveats.extend(settles_partition.the_others().map(|others| {
             format!(
@@ -67,8 +67,8 @@ impl Scope {
 
         let rules = policy.rules.iter().filter(|rule| rule.adjusts.is_none());
         caveats.extend(rules.map(|rule| format!("left out: rule {}", shown(&rule.id))));
-        let defaults = policy.defaults.iter().filter(|preset| preset.name != Opt::Partition);
-        caveats.extend(defaults.map(|preset| format!("left out: the default --{}", preset.name)));
+        let defaults = policy.defaults.iter().filter(|default| default.name != Opt::Partition);
+        caveats.extend(defaults.map(|default| format!("left out: the default --{}", default.name)));
 
         // A profile with no cluster submits to whichever is local.
         let may_share = |other: &Profile| {
@@ -106,13 +106,13 @@ impl Jobs {
 /// The jobs that can get no such default, from `defaults` or from a rule.
 fn untouched_by<'p>(
     policy: &Policy,
-    defaults: impl IntoIterator<Item = &'p Preset>,
-    is_such: impl Fn(&Preset, Option<&Rule>) -> bool,
+    defaults: impl IntoIterator<Item = &'p DefaultOption>,
+    is_such: impl Fn(&DefaultOption, Option<&Rule>) -> bool,
 ) -> Jobs {
-    let for_all = defaults.into_iter().any(|preset| is_such(preset, None));
+    let for_all = defaults.into_iter().any(|default| is_such(default, None));
     let may_get = |command: Command| {
         let gives = |rule: &Rule| {
-            rule.defaults.iter().any(|preset| is_such(preset, Some(rule)))
+            rule.defaults.iter().any(|default| is_such(default, Some(rule)))
                 && may_apply(rule, command)
         };
         for_all || policy.rules.iter().any(gives)

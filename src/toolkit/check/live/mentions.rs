@@ -47,8 +47,8 @@ pub fn of(policy: &Policy) -> BTreeSet<Mention> {
             name,
         }));
     };
-    for preset in policy.rules.iter().flat_map(|rule| &rule.defaults).chain(&policy.defaults) {
-        add(None, names_in(preset.name, preset.value.as_deref().unwrap_or_default(), false));
+    for default in policy.rules.iter().flat_map(|rule| &rule.defaults).chain(&policy.defaults) {
+        add(None, names_in(default.name, default.value.as_deref().unwrap_or_default(), false));
     }
     for rule in &policy.rules {
         let tested = rule.when.iter().chain(&rule.unless).filter_map(|(fact, test)| match test {

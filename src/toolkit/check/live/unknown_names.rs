@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::mentions::Mention;
-use crate::failure::Problem;
+use crate::failure::Diagnostic;
 use crate::system::slurm_client::{Client, Route};
 use crate::text::{listed, shown};
 use crate::toolkit::clusters::cluster::Cluster;
@@ -16,13 +16,13 @@ pub fn on(
     there: &str,
     mentions: &BTreeSet<Mention>,
     (client, route, asker): (Client<'_>, &Route, Asker),
-) -> Vec<(Mention, Option<Problem>)> {
+) -> Vec<(Mention, Option<Diagnostic>)> {
     let mut inventory = cluster.inventory.clone();
     for resource in BTreeSet::from_iter(mentions.iter().map(|mention| mention.resource)) {
         let names = survey::names(client, route, cluster, resource, asker);
         inventory.extend(names.map(|names| (resource, names)));
     }
-    let problem = |mention: &Mention| {
+    let diagnostic = |mention: &Mention| {
         let known = inventory.get(&mention.resource).filter(|known| !mention.is_among(known))?;
         let name = if mention.resource == Resource::Node && !mention.is_pattern() {
             let mut hosts = survey::hosts(client, route, &mention.name)?;
@@ -57,7 +57,7 @@ pub fn on(
             _ => format!("its {many} are: {}", listed(known)),
         };
         let message = format!("{subject} {one} {name}, {verdict}");
-        Some(Problem { message, excerpt: None, help: Some(help) })
+        Some(Diagnostic { message, excerpt: None, help: Some(help) })
     };
-    mentions.iter().map(|mention| (mention.clone(), problem(mention))).collect()
+    mentions.iter().map(|mention| (mention.clone(), diagnostic(mention))).collect()
 }
