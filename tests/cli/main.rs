@@ -1,6 +1,12 @@
 //! The program as its users call it, with no Slurm and no root.
 
-#![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
+#![allow(
+    clippy::expect_used,
+    clippy::indexing_slicing,
+    clippy::panic,
+    clippy::string_slice,
+    clippy::unwrap_used
+)]
 
 #[path = "../support/mod.rs"]
 mod support;
@@ -19,4 +25,5 @@ mod routes;
 mod rules;
 mod shells;
 mod site_file_forms;
+mod structure;
 mod transcripts;

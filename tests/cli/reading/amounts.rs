@@ -18,7 +18,12 @@ fn amount_is(fact: &str, cases: &[(&str, u64)]) {
             rule("one-less", amount - 1)
         );
         let findings = Sandbox::with_site(&site).findings(&format!("sbatch.p {words} --wrap=true"));
-        assert_eq!(findings, "one-less", "job.{fact} of {words}");
+        // Some releases refuse a request that asks twice, which has a warning of its own.
+        assert_eq!(
+            findings.trim_end_matches(" option-conflict"),
+            "one-less",
+            "job.{fact} of {words}"
+        );
     }
 }
 

@@ -1,0 +1,107 @@
+//! No two source files import each other in a circle.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::Path;
+
+use crate::support::project_file;
+
+/// A module's path from the crate's root, such as `["policy", "route"]`.
+type Module = Vec<String>;
+
+/// Each file's code, without its comments and unit tests.
+fn read_sources(folder: &Path, parent: &Module, sources: &mut BTreeMap<Module, String>) {
+    for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+        let name = path.file_stem().unwrap().to_str().unwrap();
+        let mut module = parent.clone();
+        module.extend((name != "mod" && name != "lib").then(|| name.into()));
+        if path.is_dir() && name != "bin" {
+            read_sources(&path, &module, sources);
+        } else if path.extension().is_some_and(|extension| extension == "rs") {
+            let text = fs::read_to_string(&path).unwrap();
+            let lines = text.split("#[cfg(test)]").next().unwrap().lines();
+            let code: Vec<_> = lines.filter(|line| !line.trim().starts_with("//")).collect();
+            sources.insert(module, code.join("\n"));
+        }
+    }
+}
+
+/// The paths that `text` starts with, such as `a::b` and `a::c` for `a::{b, c}`, and the text after them.
+fn paths(text: &str) -> (Vec<Module>, &str) {
+    let text = text.trim_start();
+    if let Some(mut rest) = text.strip_prefix('{') {
+        let mut all = Vec::new();
+        loop {
+            let (own, after) = paths(rest);
+            all.extend(own);
+            let (before, after) = after.split_at(after.find([',', '}']).unwrap() + 1);
+            rest = after;
+            if before.ends_with('}') {
+                return (all, rest);
+            }
+        }
+    }
+    let (name, rest) =
+        text.split_at(text.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap());
+    let (mut tails, rest) = rest.strip_prefix("::").map_or((vec![Vec::new()], rest), paths);
+    tails.iter_mut().for_each(|tail| tail.insert(0, name.into()));
+    // A comma may end the list.
+    tails.retain(|_| !name.is_empty());
+    (tails, rest)
+}
+
+/// The files that this one names. A parent counts as importing its children.
+fn imports(module: &Module, sources: &BTreeMap<Module, String>) -> BTreeSet<Module> {
+    let code = &sources[module];
+    let starts = ["crate::", "super::"].into_iter().flat_map(|start| code.match_indices(start));
+    let starts = starts.filter(|(at, _)| !code[..*at].ends_with("::"));
+    let resolved = starts.flat_map(|(at, _)| paths(&code[at..]).0).map(|path| {
+        let mut file = module.clone();
+        for name in path {
+            match name.as_str() {
+                "crate" => file.clear(),
+                "super" => drop(file.pop()),
+                _ if sources.contains_key(&[file.clone(), vec![name.clone()]].concat()) => {
+                    file.push(name);
+                }
+                _ => break,
+            }
+        }
+        file
+    });
+    let is_child = |other: &&Module| other.split_last().is_some_and(|(_, parent)| parent == module);
+    let children = sources.keys().filter(is_child).cloned();
+    resolved.chain(children).filter(|file| file != module).collect()
+}
+
+#[test]
+#[ignore = "the tree is being reshaped"]
+fn no_files_import_each_other_in_a_circle() {
+    let mut sources = BTreeMap::new();
+    read_sources(&project_file("src"), &Vec::new(), &mut sources);
+    let graph: BTreeMap<_, _> =
+        sources.keys().map(|file| (file, imports(file, &sources))).collect();
+    assert!(
+        graph[&vec!["wrapper".to_owned()]].iter().any(|file| file.first().unwrap() == "policy")
+    );
+
+    // A search by breadth from each file finds the shortest circle through it.
+    let shortest_circle = |&start: &&Module| {
+        let (mut trails, mut seen) = (vec![vec![start]], BTreeSet::new());
+        while !trails.is_empty() {
+            let trail = trails.remove(0);
+            for next in &graph[trail.last().unwrap()] {
+                if next == start {
+                    return Some(
+                        trail.iter().map(|file| file.join("/")).collect::<Vec<_>>().join(" -> "),
+                    );
+                } else if seen.insert(next) {
+                    trails.push([trail.clone(), vec![next]].concat());
+                }
+            }
+        }
+        None
+    };
+    let circles: Vec<String> = graph.keys().filter_map(shortest_circle).collect();
+    assert!(circles.is_empty(), "each of these leads back to its start:\n{}", circles.join("\n"));
+}
