@@ -9,7 +9,7 @@ use crate::failure::Failure;
 use crate::findings::Severity;
 use crate::machine::Imagined;
 use crate::name::WrappedName;
-use crate::policy::{self, Call, Detail};
+use crate::policy::{self, Call, Verbosity};
 use crate::report::diagnostics::Printer;
 use crate::report::{dry_run, json, shell};
 use crate::request::is_dry_run;
@@ -64,7 +64,10 @@ fn exercise(site: &Site<'_>) -> Result<(), Failure> {
         assert_printable(&printer().diagnostic(Severity::Warning, &doubt));
     }
     for profile in site.profiles()? {
-        site.policy(&profile)?.rules.iter().for_each(|rule| assert_printable(&rule.scope()));
+        site.policy(&profile)?
+            .rules
+            .iter()
+            .for_each(|rule| assert_printable(&rule.conditions_in_words()));
     }
     Ok(())
 }
@@ -86,7 +89,7 @@ fn run_line(site: &Site<'_>, line: &[u8], script: &[u8]) {
 }
 
 fn run(site: &Site<'_>, call: &Call<'_>) {
-    let plan = match policy::plan(call, Ok(site), Detail::Everything) {
+    let plan = match policy::plan(call, Ok(site), Verbosity::Everything) {
         Ok(plan) => plan,
         Err(failure) => return assert_printable(&printer().failure(&failure)),
     };
@@ -96,7 +99,7 @@ fn run(site: &Site<'_>, call: &Call<'_>) {
         assert!(passed_on.any(|word| word == typed), "{typed:?} does not reach Slurm in its place");
     }
 
-    let real = policy::plan(call, Ok(site), Detail::Verdict).expect("the dry run had a plan");
+    let real = policy::plan(call, Ok(site), Verbosity::Errors).expect("the dry run had a plan");
     assert_eq!(
         (real.is_rejected(), real.added_words(), &real.env),
         (plan.is_rejected(), plan.added_words(), &plan.env),

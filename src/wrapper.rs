@@ -8,7 +8,7 @@ use crate::environment;
 use crate::failure::{Diagnostic, Failure, Status};
 use crate::findings::Severity;
 use crate::name::WrappedName;
-use crate::policy::{self, Call, Detail, Plan, Role};
+use crate::policy::{self, Call, CallKind, Plan, Verbosity};
 use crate::report::diagnostics::Printer;
 use crate::report::{dry_run, json, shell};
 use crate::site::{Site, SiteFile};
@@ -51,14 +51,14 @@ pub fn run(
     {
         site = Err(site_file::missing());
     }
-    let detail = match dry_run {
-        Some(_) => Detail::Everything,
+    let verbosity = match dry_run {
+        Some(_) => Verbosity::Everything,
         // Workflow tools parse both streams for the job id.
-        None if console::err_is_terminal() => Detail::Warnings,
-        None => Detail::Verdict,
+        None if console::err_is_terminal() => Verbosity::Warnings,
+        None => Verbosity::Errors,
     };
-    let mut plan = policy::plan(&call, site.as_ref(), detail)?;
-    if plan.profile.is_none() && call.seeks_a_profile() && console::err_is_terminal() {
+    let mut plan = policy::plan(&call, site.as_ref(), verbosity)?;
+    if plan.profile.is_none() && call.could_have_a_profile() && console::err_is_terminal() {
         let notice = unrouted_notice(file.as_ref().ok(), site.as_ref());
         notice
             .iter()
@@ -91,7 +91,7 @@ pub fn run(
     if let Some(dry_run) = dry_run {
         return report(dry_run, &call, &plan, &argv, site, printer).map(|()| status);
     }
-    if plan.is_rejected() || detail == Detail::Warnings {
+    if plan.is_rejected() || verbosity == Verbosity::Warnings {
         console::err(&printer.plan(&plan));
     }
     if plan.is_rejected() { Ok(status) } else { Err(exec::exec(&argv, &plan.env)) }
@@ -129,7 +129,7 @@ fn dry_run_asked(call: &Call<'_>) -> Result<Option<DryRun>, Failure> {
         asked = Some(DryRun { as_json: word.ends_with(b"json"), stderr_only: false });
     }
     // The variable reaches jobs, whose steps must run all the same.
-    if asked.is_some() || Role::of(call) == Role::Step {
+    if asked.is_some() || call.kind() == CallKind::Step {
         return Ok(asked);
     }
     match call.env.get(environment::DRY_RUN).map(|value| value.as_slice()) {

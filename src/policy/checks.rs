@@ -1,8 +1,9 @@
 //! Gathers every finding about a new job, and lets the site adjust the built-in ones.
 
-use super::conditions::{Holds, holds};
+use super::conditions::{Applies, applies};
 use super::job::{Context, Job};
-use super::{Detail, limits, rule_checks, warnings};
+use super::plan::Verbosity;
+use super::{limits, rule_checks, warnings};
 use crate::failure::Failure;
 use crate::findings::{Finding, Fix, Id, Severity};
 use crate::lint;
@@ -13,7 +14,7 @@ use crate::site::Rule;
 pub fn run(
     context: Context<'_>,
     defaults: &[Setting],
-    detail: Detail,
+    verbosity: Verbosity,
     findings: &mut Vec<Finding>,
 ) -> Result<(), Failure> {
     let Context { call, request, policy, .. } = context;
@@ -36,13 +37,13 @@ pub fn run(
 
     let raises_a_warning =
         |rule: &Rule| rule.severity == Some(Severity::Error) && rule.adjusts.is_some();
-    if detail >= Detail::Warnings
+    if verbosity >= Verbosity::Warnings
         || findings.iter().any(Finding::is_error)
         || policy.rules.iter().any(raises_a_warning)
     {
         findings.extend(adjusted(warnings::of(call, request, Some(policy), defaults), &jobs)?);
     }
-    if policy.is_lenient {
+    if policy.only_warns {
         let may_soften =
             |finding: &&mut Finding| !finding.id.built_in().is_some_and(Id::guards_the_route);
         findings
@@ -110,7 +111,7 @@ fn adjusted(findings: Vec<Finding>, jobs: &[Job<'_>]) -> Result<Vec<Finding>, Fa
             continue;
         };
         for job in jobs {
-            if holds(rule, job)? != Holds::Never {
+            if applies(rule, job)? != Applies::No {
                 kept.push(Finding {
                     // A job is not rejected for what may be untrue of the site's release.
                     severity: rule

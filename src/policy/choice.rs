@@ -1,6 +1,6 @@
 //! Which profile a call is under.
 
-use super::Call;
+use super::call::Call;
 use crate::environment;
 use crate::failure::Failure;
 use crate::request::Request;

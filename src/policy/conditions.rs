@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use bstr::{BString, ByteSlice};
 use wildmatch::WildMatch;
 
-use super::Detail;
 use super::job::{Context, Job, Value};
+use super::plan::Verbosity;
 use crate::failure::Failure;
-use crate::site::{Condition, Fact, Pattern, Rule, Test};
+use crate::site::{Condition, Fact, Pattern, Predicate, Rule};
 use crate::slurm::Opt;
 
 /// Ordered so that "and" is the minimum.
@@ -27,28 +27,28 @@ impl From<bool> for Truth {
 
 /// For how many of the items of a list, such as `-p a,b`, a rule holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Holds {
-    Never,
+pub enum Applies {
+    No,
     /// Enough for the rule's checks.
-    ForSome,
+    ToSomeItems,
     /// Needed for its defaults.
-    ForAll,
+    ToAllItems,
 }
 
 /// A rule holds only where `when` surely does and `unless` surely does not: doubt never rejects a job.
-pub fn holds(rule: &Rule, job: &Job<'_>) -> Result<Holds, Failure> {
-    let Context { policy, detail, .. } = job.context;
+pub fn applies(rule: &Rule, job: &Job<'_>) -> Result<Applies, Failure> {
+    let Context { policy, verbosity, .. } = job.context;
     if policy.can_reject_by(rule) {
         return evaluate(rule, job);
     }
     // No job waits for `id` over a warning that nobody sees, and none is stopped when `id` fails.
-    if detail == Detail::Verdict && rule.defaults.is_empty() && rule.needs_identity() {
-        return Ok(Holds::Never);
+    if verbosity == Verbosity::Errors && rule.defaults.is_empty() && rule.needs_identity() {
+        return Ok(Applies::No);
     }
-    Ok(evaluate(rule, job).unwrap_or(Holds::Never))
+    Ok(evaluate(rule, job).unwrap_or(Applies::No))
 }
 
-fn evaluate(rule: &Rule, job: &Job<'_>) -> Result<Holds, Failure> {
+fn evaluate(rule: &Rule, job: &Job<'_>) -> Result<Applies, Failure> {
     let mut facts: Vec<&Fact> = rule.facts_tested().collect();
     // Names cost a process, so they come last, when nothing else has ruled the rule out.
     facts.sort_by_key(|fact| fact.is_identity());
@@ -74,13 +74,13 @@ fn evaluate(rule: &Rule, job: &Job<'_>) -> Result<Holds, Failure> {
             .flat_map(|so_far| own.iter().map(|new| (so_far.0.min(new.0), so_far.1.min(new.1))))
             .collect();
         if outcomes.iter().all(|(when, _)| *when != Truth::Yes) {
-            return Ok(Holds::Never);
+            return Ok(Applies::No);
         }
     }
     Ok(match (outcomes.contains(&(Truth::Yes, Truth::No)), outcomes.len()) {
-        (false, _) => Holds::Never,
-        (true, 1) => Holds::ForAll,
-        (true, _) => Holds::ForSome,
+        (false, _) => Applies::No,
+        (true, 1) => Applies::ToAllItems,
+        (true, _) => Applies::ToSomeItems,
     })
 }
 
@@ -100,10 +100,10 @@ fn tested_value(fact: &Fact, job: &Job<'_>) -> Result<(Value, bool), Failure> {
 }
 
 fn truth(condition: &Condition, fact: &Fact, value: &Value, is_set: bool) -> Truth {
-    let passes = |test: &Test| match test {
-        Test::Set(wanted) => (is_set == *wanted).into(),
-        Test::AnyOf(patterns) => matches_any(patterns, value),
-        Test::Range { min, max } => within(value, min.unwrap_or(0), *max),
+    let passes = |test: &Predicate| match test {
+        Predicate::Set(wanted) => (is_set == *wanted).into(),
+        Predicate::AnyOf(patterns) => matches_any(patterns, value),
+        Predicate::Range { min, max } => within(value, min.unwrap_or(0), *max),
     };
     condition
         .iter()

@@ -2,7 +2,7 @@
 
 use bstr::BString;
 
-use super::conditions::{Holds, holds};
+use super::conditions::{Applies, applies};
 use super::job::{Context, Job};
 use crate::environment;
 use crate::failure::Failure;
@@ -147,7 +147,7 @@ fn partition(job: &Job<'_>, types: &[BString]) -> Result<Option<Setting>, Failur
     let policy = job.context.policy;
     for rule in &policy.rules {
         if let Some(default) = rule.defaults.iter().find(|default| default.name == Opt::Partition)
-            && holds(rule, job)? == Holds::ForAll
+            && applies(rule, job)? == Applies::ToAllItems
         {
             return Ok(Some(as_setting(default, format!("rule {}", shown(&rule.id)))));
         }
@@ -159,8 +159,8 @@ fn partition(job: &Job<'_>, types: &[BString]) -> Result<Option<Setting>, Failur
     let may_have_types =
         |partition: &Partition| partition.gpu_types().is_none() || has_types(&partition);
     let usual = policy
-        .default_partition()
-        .or(policy.marked_partition().map(|partition| partition.name.as_str()));
+        .partition_in_defaults()
+        .or(policy.slurm_default_partition().map(|partition| partition.name.as_str()));
     let usual_will_do = usual
         .unwrap_or_default()
         .split(',')
@@ -175,7 +175,7 @@ fn partition(job: &Job<'_>, types: &[BString]) -> Result<Option<Setting>, Failur
             .filter(|_| !types.is_empty() && !usual_will_do)
         {
             Some(found) => Some(named(&found.name, format!("where {} GPUs are", listed(types)))),
-            None => policy.default_partition().map(|name| named(name, PROFILE_DEFAULT.into())),
+            None => policy.partition_in_defaults().map(|name| named(name, PROFILE_DEFAULT.into())),
         },
     )
 }
@@ -202,7 +202,7 @@ fn offered(job: &Job<'_>) -> Result<Vec<Setting>, Failure> {
     for rule in
         policy.rules.iter().filter(|rule| rule.defaults.iter().any(|default| is_usable(&default)))
     {
-        if holds(rule, job)? == Holds::ForAll {
+        if applies(rule, job)? == Applies::ToAllItems {
             offers.extend(
                 rule.defaults
                     .iter()

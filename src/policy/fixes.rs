@@ -2,7 +2,7 @@
 
 use bstr::{BString, ByteSlice};
 
-use super::conditions::{Holds, holds};
+use super::conditions::{Applies, applies};
 use super::job::{Job, amount_in};
 use crate::findings::{Fix, Severity};
 use crate::lint;
@@ -65,7 +65,7 @@ pub fn tightest(job: &Job<'_>, option: Opt, limit: u64) -> u64 {
     let policy = job.context.policy;
     let binds = |rule: &&Rule| {
         rule.severity != Some(Severity::Warning)
-            && holds(rule, job).is_ok_and(|holds| holds != Holds::Never)
+            && applies(rule, job).is_ok_and(|applies| applies != Applies::No)
     };
     let bound =
         |rule: &Rule| rule.max.iter().find(|(fact, _)| fact.is_option(option)).map(|(_, max)| *max);

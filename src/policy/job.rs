@@ -2,7 +2,8 @@
 
 use bstr::{BString, ByteSlice};
 
-use super::{Call, Detail};
+use super::call::Call;
+use super::plan::Verbosity;
 use crate::failure::Failure;
 use crate::request::{Amounts, Component, NodeSize, Quantity, Request, Setting};
 use crate::site::{Amount, Fact, Policy, Profile};
@@ -16,7 +17,7 @@ pub struct Context<'a> {
     pub request: &'a Request,
     pub profile: &'a Profile,
     pub policy: &'a Policy,
-    pub detail: Detail,
+    pub verbosity: Verbosity,
 }
 
 pub struct Job<'a> {
@@ -101,7 +102,7 @@ impl<'a> Job<'a> {
             None => self
                 .context
                 .policy
-                .marked_partition()
+                .slurm_default_partition()
                 .map(|partition| partition.name.as_bytes())
                 .into_iter()
                 .collect(),

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use bstr::ByteSlice;
 
-use super::{Call, Plan};
+use super::call::Call;
+use super::plan::Plan;
 use crate::environment::{self, NO_PROFILE};
 use crate::request::{Request, Setting};
 use crate::site::Profile;

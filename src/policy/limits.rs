@@ -2,8 +2,9 @@
 
 use bstr::BString;
 
+use super::call::Call;
 use super::job::{Context, Job};
-use super::{Call, fixes, gpu_fixes};
+use super::{fixes, gpu_fixes};
 use crate::findings::{Finding, Fix, Id, Source};
 use crate::lint;
 use crate::request::{Origin, Setting};
@@ -35,7 +36,10 @@ pub fn findings(job: &Job<'_>) -> Vec<Finding> {
 
 fn gpu_required(job: &Job<'_>) -> Finding {
     let Context { call, request, profile, policy, .. } = job.context;
-    let scope = policy.adjustment(Id::GpuRequired).map(|rule| rule.scope()).unwrap_or_default();
+    let scope = policy
+        .adjustment(Id::GpuRequired)
+        .map(|rule| rule.conditions_in_words())
+        .unwrap_or_default();
     let message = format!("a job on {} must ask for a GPU{scope}", shown(&profile.name));
     let finding = Finding::new(Id::GpuRequired, message).fix(gpu_fixes::one_gpu(job));
     if let Some(ratio) = job.options.settings().find(|setting| setting.asks_for_gpus()) {

@@ -5,7 +5,8 @@
 
 use bstr::ByteSlice;
 
-use super::{Call, Plan};
+use super::call::Call;
+use super::plan::Plan;
 use crate::failure::{Failure, Status};
 use crate::slurm::variables;
 use crate::text::escaped;

@@ -2,14 +2,24 @@
 
 use bstr::BString;
 
-use super::{Call, Role};
+use super::call::{Call, CallKind};
 use crate::environment::{Changes, Environment};
 use crate::findings::Finding;
 use crate::request::{Component, Origin, Request, Setting};
 
+/// How much of the plan will be shown. The rest is not worked out, which keeps a submission cheap.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verbosity {
+    /// Nothing is shown unless the job is rejected.
+    Errors,
+    Warnings,
+    /// As in a dry run, which also reads the request of a call that has no profile.
+    Everything,
+}
+
 #[derive(Debug)]
 pub struct Plan {
-    pub role: Role,
+    pub kind: CallKind,
     pub profile: Option<String>,
     /// These start every stretch of the command line.
     pub added: Vec<Setting>,
@@ -28,7 +38,7 @@ pub struct Plan {
 impl Plan {
     pub(super) fn new(call: &Call<'_>) -> Self {
         Self {
-            role: Role::of(call),
+            kind: call.kind(),
             profile: None,
             added: Vec::new(),
             last_word: None,

@@ -1,6 +1,6 @@
 //! What a query itself says about the clusters that it covers.
 
-use super::Call;
+use super::call::Call;
 use crate::request::{Origin, Request};
 use crate::site::Profile;
 use crate::slurm::Opt;

@@ -2,7 +2,9 @@
 
 use bstr::ByteSlice;
 
-use super::{Call, Plan, Role, fixes, query_scope};
+use super::call::{Call, CallKind};
+use super::plan::Plan;
+use super::{fixes, query_scope};
 use crate::failure::{Failure, Status};
 use crate::findings::{Finding, Fix, Id, Source};
 use crate::request::{Component, Origin, Request, Setting};
@@ -57,7 +59,7 @@ pub fn command(
     request: &Request,
     plan: &mut Plan,
 ) -> Result<(), Failure> {
-    let is_query = plan.role == Role::Query;
+    let is_query = plan.kind == CallKind::Query;
     if profile.cluster.is_none() {
         if is_query && !call.is_plain() {
             plan.added.extend(partition_filter(site, profile, request));
@@ -71,7 +73,7 @@ pub fn command(
     } else if profile.routes_both_ways || request.clusters().is_none() && !call.is_local(profile) {
         // slurm.conf need not show that the local cluster is in a federation, so "both" is taken to say so.
         send(call, profile, request, false, plan)?;
-    } else if plan.role == Role::NewJob {
+    } else if plan.kind == CallKind::NewJob {
         // One that the user's own `--clusters` overrode would still reach the job, and send its srun elsewhere.
         let names_another =
             |name: &&str| call.env.get(name).is_some_and(|value| !profile.is_of_cluster(value));
@@ -84,14 +86,14 @@ pub fn command(
     if !is_query && profile.cluster.is_some() {
         forget_working_cluster(call, profile, plan);
     }
-    if plan.role == Role::Attach {
+    if plan.kind == CallKind::Attach {
         // It is the enclosing job's. The controller knows that of the job that is named.
         plan.unset_variable(call.env, variables::STEP_MANAGER);
     }
     let waits_for_steps = |component: &Component| {
         [Opt::Overlap, Opt::Exclusive].iter().all(|name| component.get(*name).is_none())
     };
-    if plan.role == Role::Attach
+    if plan.kind == CallKind::Attach
         && call.line.has(Opt::Pty)
         && request.components.iter().all(waits_for_steps)
     {
@@ -128,7 +130,7 @@ fn force_cluster(
         };
         plan.findings.push(finding.at(request.source(other)).fix(fixes::removal(other)));
     }
-    let is_overruled = plan.role != Role::Query
+    let is_overruled = plan.kind != CallKind::Query
         && !profile.adds_cluster_option()
         && overrules_slurm_conf(call, profile, request)?;
     send(call, profile, request, is_overruled, plan)
@@ -174,7 +176,8 @@ fn send(
     variables::CLUSTER_CHOICE.iter().for_each(|name| plan.unset_variable(call.env, name));
     plan.unset_variable(call.env, variables::STEP_MANAGER);
     let adds_option = (is_conf_overruled || profile.adds_cluster_option())
-        && !(plan.role == Role::Query && query_scope::covers_federation(call, profile, request));
+        && !(plan.kind == CallKind::Query
+            && query_scope::covers_federation(call, profile, request));
     if command == Command::Sreport {
         plan.unset_variable(call.env, variables::REPORT_CLUSTER);
         if call.line.has(Opt::Local) {
@@ -212,7 +215,7 @@ fn send_local_report(call: &Call<'_>, profile: &Profile, plan: &mut Plan) -> Res
 fn forget_working_cluster(call: &Call<'_>, profile: &Profile, plan: &mut Plan) {
     let named =
         call.env.get(variables::WORKING_CLUSTER).and_then(|value| value.split_str(":").next());
-    if plan.role == Role::NewJob || !named.is_some_and(|name| profile.is_of_cluster(name)) {
+    if plan.kind == CallKind::NewJob || !named.is_some_and(|name| profile.is_of_cluster(name)) {
         plan.unset_variable(call.env, variables::WORKING_CLUSTER);
     }
 }
@@ -250,6 +253,6 @@ fn partition_filter(site: &Site<'_>, profile: &Profile, request: &Request) -> Op
     if !matches!(request.command, Command::Squeue | Command::Sinfo) || user_chose {
         return None;
     }
-    let partition = site.shared_policy(profile).ok()?.default_partition()?.into();
+    let partition = site.cached_policy(profile).ok()?.partition_in_defaults()?.into();
     Some(Setting::added(Opt::Partition, Some(partition), "the profile's partition"))
 }

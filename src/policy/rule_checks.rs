@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 
-use super::conditions::{Holds, Truth, holds, matches_any, within};
+use super::conditions::{Applies, Truth, applies, matches_any, within};
 use super::fixes::{self, Goal};
 use super::job::{Context, Job, Value};
 use super::{gpu_fixes, node_size};
@@ -26,7 +26,7 @@ pub fn findings(job: &Job<'_>, asked: &Component) -> Result<Vec<Finding>, Failur
 fn broken(job: &Job<'_>, asked: &Component, tries_fixes: bool) -> Result<Vec<Finding>, Failure> {
     let mut rules = Vec::new();
     for rule in job.context.policy.rules.iter().filter(|rule| rule.has_checks()) {
-        if holds(rule, job)? != Holds::Never {
+        if applies(rule, job)? != Applies::No {
             rules.push(rule);
         }
     }
@@ -86,7 +86,7 @@ impl<'a> Check<'a> {
         let finding = Finding::named(
             FindingId::Rule(self.rule.id.clone()),
             severity,
-            statement + &self.rule.scope(),
+            statement + &self.rule.conditions_in_words(),
         );
         Finding { advice: self.rule.message.clone(), ..finding }
             .at(fact.and_then(|fact| self.source(fact)))
@@ -149,7 +149,7 @@ impl<'a> Check<'a> {
             }
             _ => None,
         };
-        let finding = self.finding(format!("{} is required", fact.as_demand()), None);
+        let finding = self.finding(format!("{} is required", fact.as_requirement()), None);
         // Slurm refuses two kinds of memory or CPU option together.
         let family = [Family::Memory.members(), Family::Cpu.members()]
             .into_iter()
@@ -203,7 +203,7 @@ impl<'a> Check<'a> {
         };
         let is_set = self.job.value(fact)? != Value::Unset;
         Ok(is_set.then(|| {
-            self.finding(format!("{} is not allowed", fact.as_demand()), Some(fact)).fix(fix)
+            self.finding(format!("{} is not allowed", fact.as_requirement()), Some(fact)).fix(fix)
         }))
     }
 

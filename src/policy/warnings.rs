@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 
-use super::Call;
+use super::call::Call;
 use crate::findings::{Finding, Fix, Id, Scope, Source};
 use crate::lint::{self, Subject};
 use crate::request::{Origin, Request, Setting, is_dry_run};
@@ -53,7 +53,7 @@ fn partition_sidestepped(call: &Call<'_>, request: &Request, policy: &Policy) ->
     let empty = partitions.find(|it| it.is_empty() && matches!(it.origin, Origin::Script(_)))?;
     let message = format!(
         "an empty --partition sends the job to Slurm's default partition, not to the site's, {}",
-        shown(policy.default_partition()?)
+        shown(policy.partition_in_defaults()?)
     );
     let scope = Scope::of(Releases::since(Release::V25_05), call.table.possible_releases())?;
     let finding = Finding::new(Id::EmptyValue, message)

@@ -7,7 +7,7 @@ use unicode_width::UnicodeWidthStr;
 use super::shell;
 use crate::failure::{Diagnostic, Failure};
 use crate::findings::{Excerpt, Finding, Fix, Severity, Source};
-use crate::policy::{Plan, Role};
+use crate::policy::{CallKind, Plan};
 use crate::text::{escaped, is_unprintable, shown};
 
 /// A fix that is longer than this is no longer something to type.
@@ -24,8 +24,11 @@ impl Printer {
     pub fn plan(&self, plan: &Plan) -> String {
         let mut out: String = plan.findings.iter().map(|finding| self.finding(finding)).collect();
         if plan.is_rejected() {
-            let verdict =
-                if plan.role == Role::NewJob { "job not submitted" } else { "step not started" };
+            let verdict = if plan.kind == CallKind::NewJob {
+                "job not submitted"
+            } else {
+                "step not started"
+            };
             out += &format!("{}: {verdict}\n", self.program);
             out.extend(
                 plan.help.iter().map(|help| format!("{}: see {}\n", self.program, escaped(help))),

@@ -16,7 +16,7 @@ pub(super) const TOP_KEYS: [&str; 4] = ["version", "slurm", "profiles", "tests"]
 const KEYS: [&str; 8] = ["run", "script", "adds", "findings", "env", "user", "groups", "host"];
 
 #[derive(Debug)]
-pub struct Case {
+pub struct SiteTest {
     /// Of its `run`.
     pub span: Range<usize>,
     pub name: WrappedName,
@@ -28,20 +28,20 @@ pub struct Case {
 }
 
 impl Site<'_> {
-    pub fn cases(&self) -> Result<Vec<Case>, Failure> {
+    pub fn cases(&self) -> Result<Vec<SiteTest>, Failure> {
         let mut reader = Reader::default();
         let cases = self.read_cases(&mut reader);
         self.file.unless_mistaken(reader).map(|()| cases)
     }
 
-    pub(super) fn read_cases(&self, reader: &mut Reader) -> Vec<Case> {
+    pub(super) fn read_cases(&self, reader: &mut Reader) -> Vec<SiteTest> {
         let lists = reader.some_keys(&self.root, &TOP_KEYS, |key| key == Some("tests"));
         let nodes: Vec<_> = lists.into_iter().flat_map(|(_, list)| reader.tables(list)).collect();
         nodes.into_iter().filter_map(|node| case(node, reader)).collect()
     }
 }
 
-fn case(node: &Node<'_>, reader: &mut Reader) -> Option<Case> {
+fn case(node: &Node<'_>, reader: &mut Reader) -> Option<SiteTest> {
     let (mut run, mut adds, mut findings) = (None, None, Vec::new());
     let (mut env, mut machine) = (Environment::default(), Imagined::default());
     for (key, value) in reader.keys(node, &KEYS) {
@@ -81,5 +81,5 @@ fn case(node: &Node<'_>, reader: &mut Reader) -> Option<Case> {
         );
     };
     let args = args.iter().map(|arg| arg.as_str().into()).collect();
-    Some(Case { span: run.span(), name, args, env, machine, adds, findings })
+    Some(SiteTest { span: run.span(), name, args, env, machine, adds, findings })
 }

@@ -2,8 +2,9 @@
 
 use toml::de::DeValue;
 
-use super::facts::{Unit, name_meant};
+use super::facts::name_meant;
 use super::reader::{Node, Reader};
+use super::unit::Unit;
 use crate::slurm::Opt;
 use crate::slurm::options::{self, Argument, Kind, OptionSpec};
 use crate::slurm::values::{self, array, gres, keywords};

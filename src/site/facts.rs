@@ -4,9 +4,9 @@ use std::fmt;
 use std::ops::Range;
 
 use super::reader::Reader;
+use super::unit::Unit;
 use crate::slurm::Opt;
 use crate::slurm::options::{self, Kind, OptionSpec, Table};
-use crate::slurm::values::{UNLIMITED, size, time};
 use crate::text::{nearest, shown};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -35,13 +35,6 @@ pub enum Amount {
     CpusPerGpu,
     MemPerGpu,
     ArraySize,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Unit {
-    Time,
-    Size,
-    Count,
 }
 
 /// Each fact that is not an option or a variable: its name in the file, and in a sentence.
@@ -148,26 +141,6 @@ impl fmt::Display for Fact {
             _ => formatter.write_str(
                 NAMED.iter().find(|(.., fact)| fact == self).map_or("", |(_, words, _)| words),
             ),
-        }
-    }
-}
-
-impl Unit {
-    pub fn of(kind: Kind) -> Option<Self> {
-        match kind {
-            Kind::Time => Some(Self::Time),
-            Kind::Size => Some(Self::Size),
-            Kind::Count | Kind::Positive | Kind::Nodes | Kind::Gpus => Some(Self::Count),
-            Kind::Flag | Kind::Info | Kind::Text | Kind::List => None,
-        }
-    }
-
-    pub fn spell(self, quantity: u64) -> String {
-        match self {
-            Self::Time => time::spell(quantity),
-            _ if quantity == UNLIMITED => "unlimited".into(),
-            Self::Size => size::spell(quantity),
-            Self::Count => quantity.to_string(),
         }
     }
 }

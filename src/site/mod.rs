@@ -11,6 +11,7 @@ mod profile;
 mod reader;
 mod rules;
 mod syntax;
+mod unit;
 mod unnamed_partition;
 mod wording;
 
@@ -20,14 +21,15 @@ use std::rc::Rc;
 
 use toml::de::{DeTable, DeValue};
 
-pub use cases::Case;
+pub use cases::SiteTest;
 pub use defaults::DefaultOption;
-pub use facts::{Amount, Fact, Unit};
+pub use facts::{Amount, Fact};
 pub use file::{EXAMPLE, SiteFile};
 pub use partitions::{Partition, PartitionGpus};
 pub use policy::Policy;
 pub use profile::Profile;
-pub use rules::{Condition, Pattern, Rule, Test};
+pub use rules::{Condition, Pattern, Predicate, Rule};
+pub use unit::Unit;
 
 use crate::failure::Failure;
 use crate::slurm::options::{self, Argument, Installation, OptionSpec};
@@ -81,7 +83,7 @@ impl<'f> Site<'f> {
     }
 
     /// As `policy`, but read only once, however many tests or scripts are held against it.
-    pub fn shared_policy(&self, profile: &Profile) -> Result<Rc<Policy>, Failure> {
+    pub fn cached_policy(&self, profile: &Profile) -> Result<Rc<Policy>, Failure> {
         if let Some(policy) = self.policies.borrow().by_profile.get(&profile.name) {
             return Ok(policy.clone());
         }
@@ -159,7 +161,7 @@ mod tests {
         let file = SiteFile::new("site.toml".into(), text.into()).unwrap();
         let site = Site::parse(&file).unwrap();
         let [a, b, a_again] = [b"a", b"b", b"a"]
-            .map(|name| site.shared_policy(&site.profile(name).unwrap()).unwrap());
+            .map(|name| site.cached_policy(&site.profile(name).unwrap()).unwrap());
         assert_eq!([a.help.as_deref(), b.help.as_deref()], [Some("of a"), Some("of b")]);
         assert!(Rc::ptr_eq(&a, &a_again));
     }

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use toml::de::DeValue;
 
-use super::facts::Unit;
 use super::reader::{Node, Reader};
+use super::unit::Unit;
 use crate::text::shown;
 
 #[derive(Clone, Debug, Default)]

@@ -18,7 +18,7 @@ pub struct Policy {
     pub description: Option<String>,
     pub help: Option<String>,
     /// `enforce = false`: errors become warnings.
-    pub is_lenient: bool,
+    pub only_warns: bool,
     require_gpu: Option<bool>,
     /// A profile's own come before those that it inherits, here and in `rules`.
     pub defaults: Vec<DefaultOption>,
@@ -42,7 +42,7 @@ impl Policy {
     pub fn can_reject_by(&self, rule: &Rule) -> bool {
         let own = rule.has_checks().then_some(Severity::Error);
         let usual = rule.adjusts.map(Id::severity).or(own);
-        !self.is_lenient
+        !self.only_warns
             && usual.is_some_and(|usual| rule.severity.unwrap_or(usual) == Severity::Error)
     }
 
@@ -51,12 +51,12 @@ impl Policy {
     }
 
     /// The one that Slurm picks by itself.
-    pub fn marked_partition(&self) -> Option<&Partition> {
+    pub fn slurm_default_partition(&self) -> Option<&Partition> {
         self.partitions.iter().find(|partition| partition.is_default)
     }
 
     /// The one that the profile's `defaults` add.
-    pub fn default_partition(&self) -> Option<&str> {
+    pub fn partition_in_defaults(&self) -> Option<&str> {
         self.defaults.iter().find(|default| default.name == Opt::Partition)?.value.as_deref()
     }
 }
@@ -115,7 +115,7 @@ impl Site<'_> {
                 }
             }
         }
-        policy.is_lenient = enforce == Some(false);
+        policy.only_warns = enforce == Some(false);
         policy.partitions = partitions::read(partition_tables.into_iter().rev(), reader);
         policy
     }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::facts::Unit;
+use super::unit::Unit;
 use crate::slurm::options;
 use crate::slurm::values::{UNLIMITED, count, size, time};
 use crate::text::{listed, misspelt, shown};

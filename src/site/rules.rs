@@ -42,10 +42,10 @@ pub struct Rule {
     pub message: Option<String>,
 }
 
-pub type Condition = Vec<(Fact, Test)>;
+pub type Condition = Vec<(Fact, Predicate)>;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Test {
+pub enum Predicate {
     Set(bool),
     AnyOf(Vec<Pattern>),
     Range { min: Option<u64>, max: Option<u64> },
@@ -261,12 +261,12 @@ impl RuleReader<'_> {
         entries.into_iter().filter_map(entry).collect()
     }
 
-    fn test(&mut self, fact: &Fact, node: &Node<'_>) -> Option<Test> {
+    fn test(&mut self, fact: &Fact, node: &Node<'_>) -> Option<Predicate> {
         match node.get_ref() {
-            DeValue::Boolean(set) => Some(Test::Set(*set)),
+            DeValue::Boolean(set) => Some(Predicate::Set(*set)),
             DeValue::String(text) if text == "true" || text == "false" => match fact {
-                Fact::Variable(_) => self.patterns(fact, node).map(Test::AnyOf),
-                _ => self.reader.boolean(node).map(Test::Set),
+                Fact::Variable(_) => self.patterns(fact, node).map(Predicate::AnyOf),
+                _ => self.reader.boolean(node).map(Predicate::Set),
             },
             DeValue::Table(table) if table.is_empty() => {
                 self.reader.refuse(node, "the range is empty", "give it min, max or both")
@@ -276,9 +276,9 @@ impl RuleReader<'_> {
                 for (key, node) in self.reader.keys(node, &["min", "max"]) {
                     *(if key == "min" { &mut min } else { &mut max }) = self.bound(fact, node);
                 }
-                Some(Test::Range { min, max })
+                Some(Predicate::Range { min, max })
             }
-            _ => self.patterns(fact, node).map(Test::AnyOf),
+            _ => self.patterns(fact, node).map(Predicate::AnyOf),
         }
     }
 

@@ -5,7 +5,7 @@ use wildmatch::WildMatch;
 use super::facts::Fact;
 use super::policy::Policy;
 use super::reader::Reader;
-use super::rules::{Pattern, Rule, Test};
+use super::rules::{Pattern, Predicate, Rule};
 use crate::findings::Severity;
 use crate::slurm::Opt;
 use crate::text::shown;
@@ -13,10 +13,10 @@ use crate::text::shown;
 const COMMANDS: [&str; 3] = ["sbatch", "srun", "salloc"];
 
 pub fn doubt_open_allows(policy: &Policy, reader: &mut Reader) {
-    if policy.default_partition().is_some() {
+    if policy.partition_in_defaults().is_some() {
         return;
     }
-    let marked = policy.marked_partition().map(|partition| partition.name.as_str());
+    let marked = policy.slurm_default_partition().map(|partition| partition.name.as_str());
     for rule in &policy.rules {
         let Some((_, allowed)) = rule.allow.iter().find(|(fact, _)| fact.is_option(Opt::Partition))
         else {
@@ -49,8 +49,8 @@ struct Unnamed<'a> {
 
 /// The tests of a rule that the job leaves undecided. An empty `unless` exempts nobody.
 struct Conditions<'r> {
-    when: Vec<&'r (Fact, Test)>,
-    unless: Vec<&'r (Fact, Test)>,
+    when: Vec<&'r (Fact, Predicate)>,
+    unless: Vec<&'r (Fact, Predicate)>,
 }
 
 impl Unnamed<'_> {
@@ -84,7 +84,7 @@ impl Unnamed<'_> {
 
     /// `None` if the rule cannot apply.
     fn conditions<'r>(&self, rule: &'r Rule) -> Option<Conditions<'r>> {
-        let undecided = |tests: &'r [(Fact, Test)]| {
+        let undecided = |tests: &'r [(Fact, Predicate)]| {
             let may_match = tests.iter().all(|test| self.passes(test) != Some(false));
             may_match.then(|| tests.iter().filter(|test| self.passes(test).is_none()).collect())
         };
@@ -95,15 +95,15 @@ impl Unnamed<'_> {
         Some(Conditions { when: undecided(&rule.when)?, unless: unless.unwrap_or_default() })
     }
 
-    fn passes(&self, (fact, test): &(Fact, Test)) -> Option<bool> {
+    fn passes(&self, (fact, test): &(Fact, Predicate)) -> Option<bool> {
         match test {
-            Test::AnyOf(patterns) if *fact == Fact::Command => {
+            Predicate::AnyOf(patterns) if *fact == Fact::Command => {
                 Some(matches(patterns, self.command))
             }
-            Test::AnyOf(patterns) if fact.is_option(Opt::Partition) => {
+            Predicate::AnyOf(patterns) if fact.is_option(Opt::Partition) => {
                 Some(self.marked.is_some_and(|name| matches(patterns, name)))
             }
-            Test::Set(is_set) if fact.is_option(Opt::Partition) => Some(!is_set),
+            Predicate::Set(is_set) if fact.is_option(Opt::Partition) => Some(!is_set),
             _ => None,
         }
     }

@@ -1,13 +1,14 @@
 //! A rule's conditions in words, for people who have never seen the file.
 
-use super::facts::{Amount, Fact, Unit};
-use super::rules::{Condition, Pattern, Rule, Test};
+use super::facts::{Amount, Fact};
+use super::rules::{Condition, Pattern, Predicate, Rule};
+use super::unit::Unit;
 use crate::slurm::Opt;
 use crate::text::shown;
 
 impl Rule {
     /// Such as " when --partition is a100, unless --exclusive is given". Empty for a rule that always applies.
-    pub fn scope(&self) -> String {
+    pub fn conditions_in_words(&self) -> String {
         let clause = |lead: &str, condition: &Condition| {
             let tests: Vec<String> =
                 condition.iter().map(|(fact, test)| describe(fact, test)).collect();
@@ -19,7 +20,7 @@ impl Rule {
 
 impl Fact {
     /// As something that a job must have, or must not.
-    pub fn as_demand(&self) -> String {
+    pub fn as_requirement(&self) -> String {
         match self {
             Self::Amount(Amount::Gpus) => "a GPU".into(),
             Self::Amount(Amount::ArraySize) => "a job array".into(),
@@ -48,29 +49,29 @@ impl Fact {
     }
 }
 
-fn describe(fact: &Fact, test: &Test) -> String {
+fn describe(fact: &Fact, test: &Predicate) -> String {
     match (fact, test) {
-        (Fact::Amount(_) | Fact::GpuType, Test::Set(true)) => {
-            format!("the job asks for {}", fact.as_demand())
+        (Fact::Amount(_) | Fact::GpuType, Predicate::Set(true)) => {
+            format!("the job asks for {}", fact.as_requirement())
         }
-        (Fact::Amount(_) | Fact::GpuType, Test::Set(false)) => {
-            format!("the job does not ask for {}", fact.as_demand())
+        (Fact::Amount(_) | Fact::GpuType, Predicate::Set(false)) => {
+            format!("the job does not ask for {}", fact.as_requirement())
         }
-        (Fact::Option(..), Test::Set(true)) => format!("{fact} is given"),
-        (Fact::Option(..), Test::Set(false)) => format!("{fact} is not given"),
-        (_, Test::Set(true)) => format!("{fact} is set"),
-        (_, Test::Set(false)) => format!("{fact} is not set"),
-        (_, Test::AnyOf(patterns)) if fact.is_option(Opt::Partition) => {
+        (Fact::Option(..), Predicate::Set(true)) => format!("{fact} is given"),
+        (Fact::Option(..), Predicate::Set(false)) => format!("{fact} is not given"),
+        (_, Predicate::Set(true)) => format!("{fact} is set"),
+        (_, Predicate::Set(false)) => format!("{fact} is not set"),
+        (_, Predicate::AnyOf(patterns)) if fact.is_option(Opt::Partition) => {
             format!("the partition is {}", fact.alternatives(patterns))
         }
-        (_, Test::AnyOf(patterns)) => format!("{fact} is {}", fact.alternatives(patterns)),
-        (_, Test::Range { min: Some(min), max: Some(max) }) => {
+        (_, Predicate::AnyOf(patterns)) => format!("{fact} is {}", fact.alternatives(patterns)),
+        (_, Predicate::Range { min: Some(min), max: Some(max) }) => {
             format!("{fact} is from {} to {}", fact.spell(*min), fact.spell(*max))
         }
-        (_, Test::Range { min: Some(min), .. }) => {
+        (_, Predicate::Range { min: Some(min), .. }) => {
             format!("{fact} is at least {}", fact.spell(*min))
         }
-        (_, Test::Range { max, .. }) => {
+        (_, Predicate::Range { max, .. }) => {
             format!("{fact} is at most {}", fact.spell(max.unwrap_or(u64::MAX)))
         }
     }

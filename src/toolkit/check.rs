@@ -7,11 +7,11 @@ mod plugin_options;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use super::Context;
+use super::context::Context;
 use crate::failure::Diagnostic;
 use crate::findings::{Finding, Id, Severity};
-use crate::policy::{self, Call, Detail};
-use crate::site::{Case, Site};
+use crate::policy::{self, Call, Verbosity};
+use crate::site::{Site, SiteTest};
 use crate::system::{console, site_file};
 use crate::text::{escaped, shown};
 
@@ -57,7 +57,7 @@ pub fn run(args: &Args, context: &Context<'_>) -> anyhow::Result<u8> {
 }
 
 /// How the test's outcome differs from what it expects, each with its help.
-fn faults(case: &Case, site: &Site<'_>) -> Vec<(String, Option<String>)> {
+fn faults(case: &SiteTest, site: &Site<'_>) -> Vec<(String, Option<String>)> {
     let call =
         Call::new(case.name.clone(), case.args.clone(), &site.slurm, &case.env, &case.machine);
     if call.line.wants_script() && case.machine.script.is_none() {
@@ -66,7 +66,7 @@ fn faults(case: &Case, site: &Site<'_>) -> Vec<(String, Option<String>)> {
             Some("give it script = \"#!/bin/sh\\n...\", or run it with --wrap".into()),
         )];
     }
-    let plan = match policy::plan(&call, Ok(site), Detail::Everything) {
+    let plan = match policy::plan(&call, Ok(site), Verbosity::Everything) {
         Ok(plan) => plan,
         Err(failure) => {
             return failure

@@ -3,9 +3,9 @@
 //! A package ships the scripts before any site file exists, so they ask for the profiles each time.
 
 use bstr::ByteSlice;
-use clap::{Arg, CommandFactory};
+use clap::Arg;
 
-use super::{Cli, Context};
+use super::context::Context;
 use crate::report::shell;
 use crate::site::Site;
 use crate::slurm::command::Command;
@@ -33,12 +33,13 @@ enum Shell {
     Tcsh,
 }
 
-pub fn run(args: &Args, context: &Context<'_>) -> anyhow::Result<u8> {
+pub fn run(args: &Args, cli: clap::Command, context: &Context<'_>) -> anyhow::Result<u8> {
+    let cli = offering_profiles(cli);
     console::out(&match args.shell {
-        Some(Shell::Bash) => bash(),
-        Some(Shell::Zsh) => zsh(),
-        Some(Shell::Fish) => fish(),
-        Some(Shell::Tcsh) => tcsh(),
+        Some(Shell::Bash) => bash(cli),
+        Some(Shell::Zsh) => zsh(cli),
+        Some(Shell::Fish) => fish(cli),
+        Some(Shell::Tcsh) => tcsh(&cli),
         None => profile_names(context).unwrap_or_default(),
     })?;
     Ok(0)
@@ -53,23 +54,23 @@ fn profile_names(context: &Context<'_>) -> Option<String> {
     Some(plain.map(|name| format!("{name}\n")).collect())
 }
 
-fn bash() -> String {
+fn bash(cli: clap::Command) -> String {
     let commands = Command::ALL.map(Command::name).join(" ");
-    generated(clap_complete::Shell::Bash).replace(ANY_PROFILE, "$(_slurmwrap_profiles)")
+    generated(clap_complete::Shell::Bash, cli).replace(ANY_PROFILE, "$(_slurmwrap_profiles)")
         + &include_str!("completions/suffixed.bash").replace("COMMANDS", &commands)
 }
 
-fn zsh() -> String {
-    generated(clap_complete::Shell::Zsh)
+fn zsh(cli: clap::Command) -> String {
+    generated(clap_complete::Shell::Zsh, cli)
         .replace(&format!("({ANY_PROFILE})"), "{compadd -- $(slurmwrap completions --profiles)}")
 }
 
-fn fish() -> String {
+fn fish(cli: clap::Command) -> String {
     let ask = "(slurmwrap completions --profiles)";
-    let options =
-        generated(clap_complete::Shell::Fish).replace(&format!("{ANY_PROFILE}\\t''"), ask);
+    let options = generated(clap_complete::Shell::Fish, cli.clone())
+        .replace(&format!("{ANY_PROFILE}\\t''"), ask);
     // clap_complete leaves fish's positional arguments out.
-    let positionals = first_values(&toolkit()).into_iter().map(|(subcommand, values)| {
+    let positionals = first_values(&cli).into_iter().map(|(subcommand, values)| {
         let values = values.replace(ANY_PROFILE, ask);
         format!("complete -c slurmwrap -n 'test (commandline -opc)[-1] = {subcommand}' -f -a '{values}'\n")
     });
@@ -77,12 +78,11 @@ fn fish() -> String {
 }
 
 /// clap_complete has no tcsh.
-fn tcsh() -> String {
-    let toolkit = toolkit();
-    let subcommands: Vec<_> = toolkit.get_subcommands().map(clap::Command::get_name).collect();
+fn tcsh(cli: &clap::Command) -> String {
+    let subcommands: Vec<_> = cli.get_subcommands().map(clap::Command::get_name).collect();
     let mut rules = vec![format!("'p/1/({})/'", subcommands.join(" "))];
     let profile_option = ("--profile".into(), ANY_PROFILE.into());
-    for (before, values) in first_values(&toolkit).into_iter().chain([profile_option]) {
+    for (before, values) in first_values(cli).into_iter().chain([profile_option]) {
         rules.push(match values.as_str() {
             ANY_PROFILE => format!("'n/{before}/`slurmwrap completions --profiles`/'"),
             _ => format!("'n/{before}/({values})/'"),
@@ -91,20 +91,18 @@ fn tcsh() -> String {
     format!("complete slurmwrap {}\n", rules.join(" "))
 }
 
-fn generated(shell: clap_complete::Shell) -> String {
+fn generated(shell: clap_complete::Shell, mut cli: clap::Command) -> String {
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut toolkit(), "slurmwrap", &mut script);
+    clap_complete::generate(shell, &mut cli, "slurmwrap", &mut script);
     script.to_str_lossy().into()
 }
 
-fn toolkit() -> clap::Command {
-    fn offer_profiles(command: clap::Command) -> clap::Command {
-        let offer = |arg: Arg| {
-            if arg.get_id() == "profile" { arg.value_parser([ANY_PROFILE]) } else { arg }
-        };
-        command.mut_args(offer).mut_subcommands(offer_profiles)
-    }
-    offer_profiles(Cli::command())
+/// Gives `ANY_PROFILE` as the value of every argument that takes a profile.
+fn offering_profiles(command: clap::Command) -> clap::Command {
+    let offer = |arg: Arg| {
+        if arg.get_id() == "profile" { arg.value_parser([ANY_PROFILE]) } else { arg }
+    };
+    command.mut_args(offer).mut_subcommands(offering_profiles)
 }
 
 /// The subcommands whose first argument has known values, each with these.

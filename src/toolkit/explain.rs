@@ -1,6 +1,6 @@
 //! `slurmwrap explain`
 
-use super::Context;
+use super::context::Context;
 use crate::failure::{Failure, Status};
 use crate::findings::registry::{self, Entry, Example};
 use crate::report::dry_run::columns;
@@ -77,7 +77,7 @@ fn rules(site: &Site<'_>) -> Vec<(String, String)> {
         let policy = site.profile(name.as_bytes()).and_then(|profile| site.policy(&profile));
         for rule in policy.iter().flat_map(|policy| &policy.rules) {
             let (id, profile) = (shown(&rule.id), shown(name));
-            let scope = Some(rule.scope()).filter(|scope| !scope.is_empty());
+            let scope = Some(rule.conditions_in_words()).filter(|scope| !scope.is_empty());
             let scope =
                 scope.map(|scope| format!(", and applies{}", scope.trim_start_matches(',')));
             let advice = rule.message.iter().flat_map(|message| message.trim().lines());

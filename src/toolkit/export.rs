@@ -3,7 +3,7 @@
 mod lua;
 mod scope;
 
-use super::Context;
+use super::context::Context;
 use crate::failure::Diagnostic;
 use crate::findings::Severity;
 use crate::site::Site;

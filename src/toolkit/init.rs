@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use clap::builder::NonEmptyStringValueParser;
 
-use super::Context;
 use super::clusters::cluster::{self, Cluster};
 use super::clusters::{draft, survey};
+use super::context::Context;
 use crate::failure::{Failure, Status};
 use crate::machine::Machine;
 use crate::site::EXAMPLE;

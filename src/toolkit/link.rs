@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Context as _;
 use bstr::ByteSlice;
 
-use super::Context;
+use super::context::Context;
 use crate::failure::{Failure, Status};
 use crate::name::WrappedName;
 use crate::site::Site;

@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use bstr::BString;
 
-use super::Context;
+use super::context::Context;
 use crate::failure::Failure;
 use crate::findings::{Finding, Id, Severity};
 use crate::lint::{self, Subject};
 use crate::machine::{FileKind, Machine};
 use crate::name::WrappedName;
-use crate::policy::{self, Call, Detail};
+use crate::policy::{self, Call, Verbosity};
 use crate::report::diagnostics::Printer;
 use crate::report::json;
 use crate::request::Request;
@@ -86,7 +86,7 @@ fn findings(
     let words = ["--".into()].into_iter().chain(path.cloned()).collect();
     let call = Call::new(name, words, &site.slurm, &process.env, process);
     if profile.is_some() {
-        return Ok(policy::plan(&call, Ok(site), Detail::Everything)?.findings);
+        return Ok(policy::plan(&call, Ok(site), Verbosity::Everything)?.findings);
     }
     let Call { line, table, env, machine, .. } = &call;
     let request = Request::read(line, env, *table, *machine, None)?;

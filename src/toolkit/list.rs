@@ -1,6 +1,6 @@
 //! `slurmwrap list`
 
-use super::Context;
+use super::context::Context;
 use crate::report::dry_run::columns;
 use crate::site::{Profile, Site};
 use crate::system::console;

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use bstr::{BString, ByteSlice};
 
-use super::Context;
+use super::context::Context;
 use super::plain_links;
 use crate::failure::{Diagnostic, Failure, Status};
 use crate::findings::Severity;

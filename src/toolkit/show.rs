@@ -1,6 +1,6 @@
 //! `slurmwrap show`
 
-use super::Context;
+use super::context::Context;
 use crate::findings::{Id, Severity};
 use crate::report::dry_run::columns;
 use crate::site::{DefaultOption, Partition, PartitionGpus, Policy, Profile, Rule, Site};
@@ -55,7 +55,7 @@ fn introduction(profile: &Profile, policy: &Policy) -> String {
         (!profile.hosts.is_empty()).then(|| {
             format!("Plain sbatch and srun mean this profile on {}.", listed(&profile.hosts))
         }),
-        policy.is_lenient.then(|| {
+        policy.only_warns.then(|| {
             "Its limits are not enforced yet: a job that breaks one gets a warning.".into()
         }),
         policy.help.as_ref().map(|help| format!("See {}", escaped(help))),
@@ -118,8 +118,9 @@ fn rule(rule: &Rule) -> String {
         Some(id) => lines.push(format!("see `slurmwrap explain {}`", id.name())),
         None => {}
     }
-    lines.extend(rule.require.iter().map(|fact| format!("{} is required", fact.as_demand())));
-    lines.extend(rule.forbid.iter().map(|fact| format!("{} is not allowed", fact.as_demand())));
+    lines.extend(rule.require.iter().map(|fact| format!("{} is required", fact.as_requirement())));
+    lines
+        .extend(rule.forbid.iter().map(|fact| format!("{} is not allowed", fact.as_requirement())));
     lines.extend(
         rule.allow
             .iter()
@@ -136,7 +137,7 @@ fn rule(rule: &Rule) -> String {
     lines.extend(rule.message.iter().flat_map(|message| message.trim().lines()).map(escaped));
 
     let kind = if warns { " (a warning)" } else { "" };
-    let scope = rule.scope();
+    let scope = rule.conditions_in_words();
     let head = format!(
         "  {}{kind}{}{scope}:\n",
         shown(&rule.id),

@@ -4,7 +4,8 @@ use std::ffi::OsString;
 
 use bstr::{BString, ByteSlice};
 
-use super::{Context, plain_links};
+use super::context::Context;
+use super::plain_links;
 use crate::environment::{self, Changes};
 use crate::failure::{Failure, Status};
 use crate::machine::{FileKind, Machine};

@@ -15,8 +15,8 @@ use crate::slurm::command::Command;
 use crate::system::slurm_client::{Client, Route};
 use crate::system::{console, files, real_command};
 use crate::text::{escaped, listed, shown};
-use crate::toolkit::Context;
 use crate::toolkit::clusters::survey::{self, Asker};
+use crate::toolkit::context::Context;
 
 #[derive(Default)]
 struct Comparison {

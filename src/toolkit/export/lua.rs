@@ -22,13 +22,16 @@ pub fn job_submit(profile: &Profile, policy: &Policy, scope: &Scope) -> String {
         ("profile", Some(profile.name.as_str())),
         ("cluster", profile.cluster.as_deref()),
         ("help", policy.help.as_deref()),
-        ("added_partition", policy.default_partition()),
-        ("slurms_partition", policy.marked_partition().map(|partition| partition.name.as_str())),
+        ("added_partition", policy.partition_in_defaults()),
+        (
+            "slurms_partition",
+            policy.slurm_default_partition().map(|partition| partition.name.as_str()),
+        ),
     ];
     lines.extend(
         texts.iter().filter_map(|(key, text)| Some(format!("  {key} = {},", quoted((*text)?)))),
     );
-    lines.push(format!("  enforce = {},", !policy.is_lenient));
+    lines.push(format!("  enforce = {},", !policy.only_warns));
     lines.push(format!("  settles_partition = {},", kinds(scope.settles_partition)));
     lines.push("  checks = {".into());
     lines.extend(

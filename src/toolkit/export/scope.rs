@@ -4,7 +4,7 @@ use wildmatch::WildMatch;
 
 use crate::findings::Id;
 use crate::policy::{as_setting, type_picks_partition};
-use crate::site::{DefaultOption, Fact, Pattern, Policy, Profile, Rule, Test};
+use crate::site::{DefaultOption, Fact, Pattern, Policy, Predicate, Profile, Rule};
 use crate::slurm::Opt;
 use crate::slurm::command::Command;
 use crate::text::{listed, shown};
@@ -30,7 +30,7 @@ pub struct Scope {
 impl Scope {
     pub fn of(profile: &Profile, policy: &Policy, all: impl Iterator<Item = Profile>) -> Self {
         let mut caveats = Vec::new();
-        if policy.is_lenient {
+        if policy.only_warns {
             caveats
                 .push("with enforce = false, the controller logs errors and rejects no job".into());
         }
@@ -126,8 +126,8 @@ fn untouched_by<'p>(
 /// Judged by the command alone. Any other condition may go either way.
 fn may_apply(rule: &Rule, command: Command) -> bool {
     let matches = |pattern: &Pattern| matches!(pattern, Pattern::Text(text) if WildMatch::new(text).matches(command.name()));
-    let verdict = |(fact, test): &(Fact, Test)| match (fact, test) {
-        (Fact::Command, Test::AnyOf(patterns)) => Some(patterns.iter().any(matches)),
+    let verdict = |(fact, test): &(Fact, Predicate)| match (fact, test) {
+        (Fact::Command, Predicate::AnyOf(patterns)) => Some(patterns.iter().any(matches)),
         _ => None,
     };
     rule.when.iter().all(|test| verdict(test) != Some(false))

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use bstr::ByteSlice;
 use wildmatch::WildMatch;
 
-use crate::site::{Fact, Pattern, Policy, Test};
+use crate::site::{Fact, Pattern, Policy, Predicate};
 use crate::slurm::Opt;
 use crate::slurm::values::gres;
 use crate::toolkit::clusters::inventory::Resource;
@@ -52,7 +52,7 @@ pub fn of(policy: &Policy) -> BTreeSet<Mention> {
     }
     for rule in &policy.rules {
         let tested = rule.when.iter().chain(&rule.unless).filter_map(|(fact, test)| match test {
-            Test::AnyOf(patterns) => Some((fact, patterns)),
+            Predicate::AnyOf(patterns) => Some((fact, patterns)),
             _ => None,
         });
         let allowed = rule.allow.iter().map(|(fact, patterns)| (fact, patterns));
