@@ -1,15 +1,15 @@
 //! What slurmwrap has to say about a request. Knows no output format.
 
 mod excerpt;
+mod fix;
 mod id;
 pub mod registry;
 mod scope;
 
-use std::ops::RangeInclusive;
-
 use bstr::BString;
 
 pub use excerpt::Excerpt;
+pub use fix::{Edit, Fix, ScriptFix, ShellCommand, apply};
 pub use id::{FindingId, Id};
 pub use scope::{Scope, in_words};
 
@@ -64,46 +64,6 @@ pub enum Source {
     Site {
         word: BString,
         reason: String,
-    },
-}
-
-/// What to do about a finding. The words are unquoted; the report quotes them.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Fix {
-    /// This option, in place of the one that the finding points at.
-    Use(BString),
-    /// This option, on the command line or in a directive.
-    Add(BString),
-    /// The option of this name, wherever the finding points.
-    Remove(BString),
-    Unset(BString),
-    /// This line, as the script's second.
-    InsertDirective(BString),
-    /// This command, in place of the one that was called.
-    Call(BString),
-    /// On the command line.
-    MoveBefore {
-        word: BString,
-        other: BString,
-    },
-    Set {
-        variable: BString,
-        value: BString,
-    },
-    /// Lines are counted from 1, in the script that the finding is about.
-    ReplaceLine(usize, BString),
-    InsertLine(usize, BString),
-    DeleteLine(usize),
-    MoveLines {
-        lines: RangeInclusive<usize>,
-        above: usize,
-    },
-    /// So that this end of the line has a line of its own.
-    SplitLine(usize, BString),
-    /// A line for a shell, in which `{}` stands for the path.
-    Run {
-        command: String,
-        path: BString,
     },
 }
 

@@ -6,7 +6,7 @@ use bstr::ByteSlice;
 
 use super::mistakes::{Effect, Mistakes};
 use super::values::setting_of;
-use super::{Subject, conflicts, edit, gpus, paths};
+use super::{Submission, conflicts, edit, gpus, paths};
 use crate::findings::Id;
 use crate::request::{Component, Origin, Request, Script, Setting};
 use crate::slurm::Opt;
@@ -23,11 +23,11 @@ use crate::text::shown;
 const LISTS: [Opt; 6] =
     [Opt::Dependency, Opt::Exclude, Opt::Export, Opt::Gres, Opt::Licenses, Opt::Nodelist];
 
-pub fn check(subject: Subject<'_>, mistakes: &mut Mistakes) {
-    let request = subject.request;
+pub fn check(submission: Submission<'_>, mistakes: &mut Mistakes) {
+    let request = submission.request;
     if let Some(script) = &request.script {
         for (section, component) in script.directives.sections.iter().zip(&request.components) {
-            repeats(script, subject.table, section, component, mistakes);
+            repeats(script, submission.table, section, component, mistakes);
         }
     }
     // A clash carries from one component to the next, so the first is enough.
@@ -36,7 +36,7 @@ pub fn check(subject: Subject<'_>, mistakes: &mut Mistakes) {
     if let Some(component) =
         request.components.first().filter(|_| request.command == Command::Sbatch)
     {
-        paths::check(subject, component, mistakes);
+        paths::check(submission, component, mistakes);
     }
 }
 

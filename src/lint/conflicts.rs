@@ -4,7 +4,7 @@ use bstr::ByteSlice;
 
 use super::mistakes::{Effect, Mistakes};
 use super::values::setting_of;
-use super::{Subject, edit};
+use super::{Submission, edit};
 use crate::findings::{Fix, Id};
 use crate::request::{Component, Origin, Request, Setting};
 use crate::slurm::Opt;
@@ -42,15 +42,15 @@ const PAIRS: [(Opt, Opt, Releases, Condition); 15] = [
     (Opt::TimeMin, Opt::Time, ALWAYS, is_longer),
 ];
 
-pub fn check(subject: Subject<'_>, mistakes: &mut Mistakes) {
-    let request = subject.request;
+pub fn check(submission: Submission<'_>, mistakes: &mut Mistakes) {
+    let request = submission.request;
     // A conflict may carry from one component to the next, so the first that has one is enough.
     for (index, job) in request.components.iter().enumerate() {
         let mut conflicts: Vec<(Setting, Setting, Releases)> = Vec::new();
         for (one, other, releases) in OPPOSITES {
             if job.get(one).or(job.get(other)).is_some()
-                && let Some(one) = written(subject, index, one)
-                && let Some(other) = written(subject, index, other)
+                && let Some(one) = written(submission, index, one)
+                && let Some(other) = written(submission, index, other)
             {
                 conflicts.push((other, one, releases));
             }
@@ -65,7 +65,7 @@ pub fn check(subject: Subject<'_>, mistakes: &mut Mistakes) {
         if let (Some(one), Some(other)) = (job.given(Opt::CpusPerGpu), job.given(Opt::CpusPerTask))
         {
             // Up to 23.02 only the client's check of GRES notices, which is skipped for a named cluster.
-            let is_checked = !subject.may_be_routed
+            let is_checked = !submission.may_be_routed
                 && request.clusters().is_none()
                 && job.settings().any(Setting::asks_for_gpus);
             let releases = if is_checked { ALWAYS } else { Releases::since(Release::V23_11) };
@@ -77,7 +77,7 @@ pub fn check(subject: Subject<'_>, mistakes: &mut Mistakes) {
                 is_reported |= mistakes.on(*releases, |it| report(request, one, other, it));
             }
         }
-        if is_reported || lacks_a_count(subject, job, mistakes) {
+        if is_reported || lacks_a_count(submission, job, mistakes) {
             return;
         }
     }
@@ -106,22 +106,22 @@ fn report(request: &Request, one: &Setting, other: &Setting, mistakes: &mut Mist
 }
 
 /// The option as the command line or the script gives it to a component, even if another undoes it.
-fn written(subject: Subject<'_>, index: usize, name: Opt) -> Option<Setting> {
-    let stretch = subject.line.stretches.get(index).or(subject.line.stretches.last())?;
+fn written(submission: Submission<'_>, index: usize, name: Opt) -> Option<Setting> {
+    let stretch = submission.line.stretches.get(index).or(submission.line.stretches.last())?;
     if let Some(typed) = stretch.settings.iter().rfind(|setting| setting.name == name) {
         return Some(Setting::clone(typed));
     }
-    let section = subject.request.script.as_ref()?.directives.sections.get(index)?;
+    let section = submission.request.script.as_ref()?.directives.sections.get(index)?;
     section.iter().rfind(|directive| directive.name == name).map(setting_of)
 }
 
 /// GPUs for each task or socket need the number of those. Returns whether it reported one.
-fn lacks_a_count(subject: Subject<'_>, job: &Component, mistakes: &mut Mistakes) -> bool {
+fn lacks_a_count(submission: Submission<'_>, job: &Component, mistakes: &mut Mistakes) -> bool {
     // A garbled line may be the one that has the count.
-    if mistakes.has_settled_any() || !subject.line.misuses.is_empty() {
+    if mistakes.has_settled_any() || !submission.line.option_errors.is_empty() {
         return false;
     }
-    let get = |name: Opt| job.given(name).or(subject.added.iter().find(|it| it.name == name));
+    let get = |name: Opt| job.given(name).or(submission.added.iter().find(|it| it.name == name));
     let has = |names: &[Opt]| names.iter().any(|&name| get(name).is_some());
     let asking = |name| job.given(name).filter(|setting| !setting.gpus().counts.is_empty());
     let node_range = get(Opt::Nodes).map(|setting| nodes::range(setting.text()));
@@ -154,7 +154,7 @@ fn lacks_a_count(subject: Subject<'_>, job: &Component, mistakes: &mut Mistakes)
             };
             finding
                 .saying(format!("Slurm refuses --{} without --{missing}", setting.name))
-                .at(subject.request.source_marking(setting, b""))
+                .at(submission.request.source_marking(setting, b""))
                 .fix(Fix::Add(format!("--{missing}=1").into()))
         });
     })

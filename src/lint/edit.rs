@@ -1,10 +1,12 @@
 //! Points into a script, and words the changes to it. Each takes time in proportion to the script.
 
+use std::ops::RangeInclusive;
+
 use bstr::{BString, ByteSlice};
 
-use crate::findings::{Excerpt, Fix, Source};
+use crate::findings::{Edit, Excerpt, Fix, Source};
 use crate::request::{Origin, Request, Script, Setting};
-use crate::slurm::words::{BOM, Place, is_blank};
+use crate::slurm::words::{self, BOM, Place, is_blank};
 
 pub fn source(script: &Script, place: &Place) -> Source {
     Source::File(Excerpt::new(&script.name, &script.text, place.span.clone()))
@@ -34,26 +36,51 @@ pub fn around<'s>(script: &'s Script, place: &Place) -> (&'s [u8], &'s [u8]) {
 }
 
 pub fn replace(script: &Script, place: &Place, text: impl AsRef<[u8]>) -> Fix {
-    let (before, after) = around(script, place);
-    Fix::ReplaceLine(place.line, [before, text.as_ref(), after].concat().into())
+    Fix::edits(&script.text, [Edit::new(place.span.clone(), text)])
 }
 
 /// Takes the whole line if only its marker and a comment would be left.
 pub fn remove(script: &Script, place: &Place) -> Fix {
     let (before, after) = around(script, place);
-    let (before, after) = (before.trim_ascii_end(), after.trim_ascii());
-    if !before.iter().copied().any(is_blank) && matches!(after, [] | [b'#', ..]) {
-        return Fix::DeleteLine(place.line);
+    let (kept_before, kept_after) = (before.trim_ascii_end(), after.trim_ascii_start());
+    if !kept_before.iter().copied().any(is_blank) && matches!(kept_after, [] | [b'#', ..]) {
+        return delete_line(script, place.line);
     }
-    Fix::ReplaceLine(place.line, [before, b" ", after].concat().into())
+    let start = place.span.start - (before.len() - kept_before.len());
+    let end = place.span.end + (after.len() - kept_after.len());
+    Fix::edits(&script.text, [Edit::new(start..end, if kept_after.is_empty() { "" } else { " " })])
 }
 
-/// A command that changes the script's file. `{}` stands for its name.
-pub fn command(script: &Script, template: &str) -> Option<Fix> {
-    let name = &script.name;
-    let is_a_stream = name == "<stdin>"
-        || ["/dev/fd/", "/dev/stdin", "/proc/"].iter().any(|at| name.starts_with_str(at));
-    (!is_a_stream).then(|| Fix::Run { command: template.into(), path: name.clone() })
+pub fn delete_line(script: &Script, number: usize) -> Fix {
+    let span = line_start(script, number)..line_start(script, number + 1);
+    Fix::edits(&script.text, [Edit::new(span, "")])
+}
+
+/// The new line gets this number.
+pub fn insert_line(script: &Script, number: usize, line: impl AsRef<[u8]>) -> Fix {
+    let (at, line) = (line_start(script, number), line.as_ref());
+    let follows_open_line = number > 1 && at == script.text.len() && !script.text.ends_with(b"\n");
+    let text = if follows_open_line { [b"\n", line] } else { [line, b"\n"] };
+    Fix::edits(&script.text, [Edit::new(at..at, text.concat())])
+}
+
+/// Gives the option a directive of its own, right after `#!`.
+pub fn insert_directive(script: &Script, option: impl AsRef<[u8]>) -> Fix {
+    insert_line(script, 2, [b"#SBATCH ", option.as_ref()].concat())
+}
+
+pub fn move_lines_up(script: &Script, lines: RangeInclusive<usize>, above: usize) -> Fix {
+    let from = line_start(script, *lines.start())..line_start(script, lines.end() + 1);
+    let moved = script.text.get(from.clone()).unwrap_or_default();
+    let moved = [moved.strip_suffix(b"\n").unwrap_or(moved), b"\n"].concat();
+    let to = line_start(script, above);
+    Fix::edits(&script.text, [Edit::new(to..to, moved), Edit::new(from, "")])
+}
+
+/// The end of the script, if it has no such line.
+fn line_start(script: &Script, number: usize) -> usize {
+    let line = words::lines(&script.text).find(|line| line.number == number);
+    line.map_or(script.text.len(), |line| line.start)
 }
 
 /// As one word of a directive.
@@ -85,7 +112,7 @@ pub fn with_value(request: &Request, setting: &Setting, value: &[u8]) -> Option<
             }
         }
         (Origin::Environment(variable), _) => {
-            Some(Fix::Set { variable: variable.clone(), value: value.into() })
+            Some(Fix::Variable(variable.clone(), Some(value.into())))
         }
         _ => Some(Fix::Use(setting.with_value(value).word())),
     }
@@ -111,7 +138,7 @@ fn through_unit(script: &Script, mut value: Place) -> Place {
 pub fn without(request: &Request, setting: &Setting) -> Fix {
     match (&setting.origin, &request.script) {
         (Origin::Script(place), Some(script)) => remove(script, place),
-        (Origin::Environment(variable), _) => Fix::Unset(variable.clone()),
+        (Origin::Environment(variable), _) => Fix::Variable(variable.clone(), None),
         _ => Fix::Remove(format!("--{}", setting.name).into()),
     }
 }

@@ -3,7 +3,7 @@
 use bstr::ByteSlice;
 
 use super::mistakes::{Effect, Mistakes};
-use super::{Subject, edit};
+use super::{Submission, edit};
 use crate::findings::Id;
 use crate::request::{Origin, Setting};
 use crate::slurm::Opt;
@@ -29,12 +29,12 @@ const PATTERNS: [(&str, &str); 12] = [
 
 /// Returns whether it found one.
 pub fn check(
-    subject: Subject<'_>,
+    submission: Submission<'_>,
     setting: &Setting,
     effect: Effect,
     mistakes: &mut Mistakes,
 ) -> bool {
-    let request = subject.request;
+    let request = submission.request;
     let (Origin::Script(place), Some(script)) = (&setting.origin, &request.script) else {
         return false;
     };
@@ -56,7 +56,7 @@ pub fn check(
         let finding = finding
             .saying(format!("sbatch takes {} literally: no shell reads a directive", shown(part)))
             .at(request.source_marking(setting, part));
-        match expanded(subject, setting)
+        match expanded(submission, setting)
             .and_then(|value| edit::with_value(request, setting, &value))
         {
             Some(fix) => finding.fix(fix),
@@ -94,12 +94,12 @@ pub fn variable_at(text: &[u8]) -> Option<(&[u8], usize)> {
 }
 
 /// `None` unless every variable has a pattern, or is one of the user's own that never change.
-fn expanded(subject: Subject<'_>, setting: &Setting) -> Option<Vec<u8>> {
+fn expanded(submission: Submission<'_>, setting: &Setting) -> Option<Vec<u8>> {
     let meaning = |name: &[u8]| {
         let pattern = PATTERNS.iter().find(|(variable, _)| variable.as_bytes() == name);
         match (pattern.filter(|_| FILES.contains(&setting.name)), name.to_str().ok()?) {
             (Some((_, pattern)), _) => Some(pattern.as_bytes()),
-            (None, name @ ("HOME" | "USER")) => Some(subject.env.non_empty(name)?.as_slice()),
+            (None, name @ ("HOME" | "USER")) => Some(submission.env.non_empty(name)?.as_slice()),
             (None, "PBS_O_WORKDIR" | "SLURM_SUBMIT_DIR" | "PWD") if setting.name != Opt::Export => {
                 Some(&b"."[..])
             }

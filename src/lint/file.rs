@@ -1,13 +1,14 @@
 //! What sbatch demands of the file as a whole: no NUL, no CRLF, and `#!` in the first two bytes.
 
 use std::ops::Range;
+use std::rc::Rc;
 
 use bstr::ByteSlice;
 
 use super::edit;
 use super::mistakes::Effect::StopsTheJob;
 use super::mistakes::Mistakes;
-use crate::findings::{Excerpt, Finding, Fix, Id, Source};
+use crate::findings::{Edit, Excerpt, Finding, Fix, Id, ScriptFix, ShellCommand, Source};
 use crate::request::Script;
 use crate::slurm::words::{self, BOM, Line};
 
@@ -30,14 +31,21 @@ pub fn check(script: &Script, mistakes: &mut Mistakes) -> Text {
             finding
                 .saying("sbatch refuses a script with Windows line endings (CRLF)")
                 .at(marking(script, at..at + 1))
-                .fix(edit::command(script, r"sed -i 's/\r*$//' {}"))
+                .fix(
+                    rewrite(
+                        script,
+                        without_carriage_returns(&script.text),
+                        r"sed -i 's/\r*$//' {}",
+                    )
+                    .safe_if(true),
+                )
         });
     } else if let Some(at) = script.text.lines().next().and_then(|first| first.find_byte(b'\r')) {
         mistakes.add(Id::CrlfLineEndings, StopsTheJob, |finding| {
             finding
                 .saying("the lines end in CR alone, so sbatch takes them for one line")
                 .at(marking(script, at..at + 1))
-                .fix(edit::command(script, r"sed -i 's/\r/\n/g' {}"))
+                .fix(rewrite(script, script.text.replace("\r", "\n"), r"sed -i 's/\r/\n/g' {}"))
         });
         return Text::Unreadable;
     }
@@ -48,11 +56,31 @@ pub fn check(script: &Script, mistakes: &mut Mistakes) -> Text {
 /// The request holds no script then, so this is for a caller that has seen the file.
 pub fn empty_script() -> Finding {
     let finding = Finding::new(Id::MissingShebang, "sbatch refuses an empty script");
-    Finding { stops_the_job: true, ..finding }.fix(Fix::InsertLine(1, SHEBANG.into()))
+    Finding { stops_the_job: true, ..finding }
+        .fix(Fix::edits(&Rc::default(), [Edit::new(0..0, format!("{SHEBANG}\n"))]))
 }
 
 fn marking(script: &Script, span: Range<usize>) -> Source {
     Source::File(Excerpt::new(&script.name, &script.text, span))
+}
+
+/// One edit covers the whole script, as an edit for each line would take many times its memory.
+fn rewrite(script: &Script, text: Vec<u8>, template: &str) -> Fix {
+    by_command(script, Some(Edit { span: 0..script.text.len(), text: text.into() }), template)
+}
+
+/// A change that is shown as a shell command, in which `{}` stands for the script's name.
+fn by_command(script: &Script, edit: Option<Edit>, template: &str) -> Fix {
+    Fix::Script(ScriptFix {
+        script: Rc::clone(&script.text),
+        edits: Vec::from_iter(edit),
+        is_safe: false,
+        command: Some(ShellCommand { template: template.into(), path: script.name.clone() }),
+    })
+}
+
+fn without_carriage_returns(text: &[u8]) -> Vec<u8> {
+    bstr::join("\n", text.split_str("\n").map(|line| line.trim_end_with(|c| c == '\r')))
 }
 
 fn nul_byte(script: &Script, at: usize, finding: Finding) -> Finding {
@@ -65,9 +93,11 @@ fn nul_byte(script: &Script, at: usize, finding: Finding) -> Finding {
             let finding = finding.at(marking(script, at..at + 1));
             // Taking the NULs out of a program would only destroy it.
             return if script.text.starts_with(b"#!") {
-                finding
-                    .saying("sbatch refuses a script with a NUL byte")
-                    .fix(edit::command(script, r"sed -i 's/\x00//g' {}"))
+                finding.saying("sbatch refuses a script with a NUL byte").fix(rewrite(
+                    script,
+                    script.text.replace("\0", ""),
+                    r"sed -i 's/\x00//g' {}",
+                ))
             } else {
                 finding
                     .saying("sbatch refuses this file, which has NUL bytes and is not a script")
@@ -76,10 +106,11 @@ fn nul_byte(script: &Script, at: usize, finding: Finding) -> Finding {
             };
         }
     };
+    // Decoding is left to iconv, so this fix has no edits.
     let convert = format!("iconv -f {encoding} -t UTF-8 {{}} >{{}}.utf8 && mv {{}}.utf8 {{}}");
     finding
         .saying(format!("the script is saved as {encoding}, and sbatch refuses its NUL bytes"))
-        .fix(edit::command(script, &convert))
+        .fix(by_command(script, None, &convert))
 }
 
 fn shebang(script: &Script, mistakes: &mut Mistakes) {
@@ -91,20 +122,25 @@ fn shebang(script: &Script, mistakes: &mut Mistakes) {
     let (cause, fix) = match found {
         _ if script.text.strip_prefix(BOM).is_some_and(|rest| rest.starts_with(b"#!")) => (
             "this script starts with a byte order mark".into(),
-            edit::command(script, r"sed -i '1s/^\xEF\xBB\xBF//' {}"),
+            by_command(
+                script,
+                Some(Edit::new(0..BOM.len(), "")),
+                r"sed -i '1s/^\xEF\xBB\xBF//' {}",
+            )
+            .safe_if(true),
         ),
         Some((line, path)) if line.number == 1 => {
             mistakes.settle(1);
             (
                 "this line only comes close".into(),
-                Some(Fix::ReplaceLine(1, [b"#!", path].concat().into())),
+                edit::replace(script, &line.place(0..line.text.len() - path.len()), "#!"),
             )
         }
         Some((line, _)) if line.text.starts_with(b"#!") => (
             format!("here #! is on line {}", line.number),
-            Some(Fix::MoveLines { lines: line.number..=line.number, above: 1 }),
+            edit::move_lines_up(script, line.number..=line.number, 1),
         ),
-        _ => ("this script has no such line".into(), Some(Fix::InsertLine(1, SHEBANG.into()))),
+        _ => ("this script has no such line".into(), edit::insert_line(script, 1, SHEBANG)),
     };
     let start = if script.text.starts_with(BOM) { BOM.len() } else { 2 };
     mistakes.add(Id::MissingShebang, StopsTheJob, |finding| {

@@ -4,7 +4,7 @@ use bstr::ByteSlice;
 
 use super::edit;
 use super::mistakes::{Effect, Mistakes};
-use crate::findings::{Finding, Fix, Id, Scope};
+use crate::findings::{Finding, Id, Scope};
 use crate::request::{Component, Origin, Request, Setting};
 use crate::slurm::Opt;
 use crate::slurm::release::{Release, Releases};
@@ -63,7 +63,7 @@ pub fn share_without_gpu(request: &Request, possible: Releases) -> Option<Findin
     let message = format!("Slurm refuses --{} in a job with no GPU", share.name);
     let finding = Finding::new(Id::GpuRequired, message)
         .at(request.source_marking(share, b""))
-        .fix(Fix::InsertDirective("#SBATCH --gres=gpu:1".into()))
+        .fix(request.script.as_ref().map(|script| edit::insert_directive(script, "--gres=gpu:1")))
         .aside(format!("or use {instead}"));
     Some(Finding { stops_the_job: true, ..finding }.within(Scope::of(releases, possible)?))
 }

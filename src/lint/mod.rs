@@ -29,7 +29,7 @@ mod unread_gpu;
 mod unwritable;
 mod values;
 
-pub use edit::{is_foreign, quoted, with_value, without};
+pub use edit::{insert_line, is_foreign, quoted, with_value, without};
 pub use file::empty_script;
 pub use gpus::share_without_gpu;
 pub use unread_gpu::unread_gpu_request;
@@ -43,7 +43,7 @@ use mistakes::Mistakes;
 
 /// A new job, and where it is submitted.
 #[derive(Clone, Copy)]
-pub struct Subject<'a> {
+pub struct Submission<'a> {
     pub request: &'a Request,
     pub line: &'a CommandLine,
     pub table: Table<'a>,
@@ -56,20 +56,20 @@ pub struct Subject<'a> {
 }
 
 /// All are warnings, in the order of their lines.
-pub fn findings(subject: Subject<'_>) -> Vec<Finding> {
-    let mut mistakes = Mistakes::new(subject.table.possible_releases());
-    if let Some(script) = &subject.request.script {
+pub fn findings(submission: Submission<'_>) -> Vec<Finding> {
+    let mut mistakes = Mistakes::new(submission.table.possible_releases());
+    if let Some(script) = &submission.request.script {
         if file::check(script, &mut mistakes) == file::Text::Unreadable {
             return mistakes.into_findings();
         }
-        syntax::check(script, subject.table, &mut mistakes);
-        unread::check(script, subject.table, &mut mistakes);
-        pbs::check(script, subject, &mut mistakes);
+        syntax::check(script, submission.table, &mut mistakes);
+        unread::check(script, submission.table, &mut mistakes);
+        pbs::check(script, submission, &mut mistakes);
         pbs_variables::check(script, &mut mistakes);
     }
-    names::check_command_line(subject, &mut mistakes);
-    values::check(subject, &mut mistakes);
-    combinations::check(subject, &mut mistakes);
-    conflicts::check(subject, &mut mistakes);
+    names::check_command_line(submission, &mut mistakes);
+    values::check(submission, &mut mistakes);
+    combinations::check(submission, &mut mistakes);
+    conflicts::check(submission, &mut mistakes);
     mistakes.into_findings()
 }

@@ -4,11 +4,11 @@ use bstr::ByteSlice;
 
 use super::mistakes::{Effect, Mistakes};
 use super::syntax::{DirectiveLine, is_option};
-use super::{Subject, edit};
+use super::{Submission, edit};
 use crate::findings::{Finding, Fix, Id, Source, in_words};
 use crate::slurm::Opt;
 use crate::slurm::command::Command;
-use crate::slurm::getopt::Misuse;
+use crate::slurm::getopt::OptionError;
 use crate::slurm::options::{Argument, Lookup, OptionSpec, Table};
 use crate::slurm::release::{Release, Releases};
 use crate::text::{listed, misspelt, shown};
@@ -55,13 +55,18 @@ struct Diagnosis {
     aside: Option<String>,
 }
 
-pub fn report(line: &DirectiveLine<'_>, index: usize, misuse: &Misuse, mistakes: &mut Mistakes) {
+pub fn report(
+    line: &DirectiveLine<'_>,
+    index: usize,
+    error: &OptionError,
+    mistakes: &mut Mistakes,
+) {
     let Some(word) = line.words.get(index) else {
         return;
     };
     let (script, name) = (line.script, name_in(&word.text));
     let describe = |finding| {
-        let diagnosis = diagnose(Command::Sbatch, line.table, misuse, &word.text);
+        let diagnosis = diagnose(Command::Sbatch, line.table, error, &word.text);
         let fix = match &diagnosis.meant {
             Some(meant) => {
                 let written = edit::written(script, &word.place);
@@ -75,14 +80,14 @@ pub fn report(line: &DirectiveLine<'_>, index: usize, misuse: &Misuse, mistakes:
         };
         diagnosis.fill(finding).at(edit::source(script, &word.place)).fix(fix)
     };
-    mistakes.on(refusing(line.table, misuse, name), |mistakes| {
-        mistakes.add(id_of(line.table, misuse, name), Effect::StopsTheJob, describe);
+    mistakes.on(refusing(line.table, error, name), |mistakes| {
+        mistakes.add(id_of(line.table, error, name), Effect::StopsTheJob, describe);
     });
 }
 
 /// An option may be a flag in some releases and take a value in others.
-fn refusing(table: Table<'_>, misuse: &Misuse, name: &[u8]) -> Releases {
-    let (Misuse::UnwantedValue, Lookup::Found(spec)) = (misuse, table.by_prefix(name)) else {
+fn refusing(table: Table<'_>, error: &OptionError, name: &[u8]) -> Releases {
+    let (OptionError::UnwantedValue, Lookup::Found(spec)) = (error, table.by_prefix(name)) else {
         return Releases::ALL;
     };
     let rows = table.rows(spec.long.as_bytes());
@@ -141,15 +146,15 @@ pub fn releases_with(rows: &[OptionSpec]) -> String {
 }
 
 /// Only where we can say more than Slurm will: an unknown name may well be a plugin's.
-pub fn check_command_line(subject: Subject<'_>, mistakes: &mut Mistakes) {
-    let Subject { line, table, .. } = subject;
-    for (misuse, index) in line.misuses.iter().take(100) {
+pub fn check_command_line(submission: Submission<'_>, mistakes: &mut Mistakes) {
+    let Submission { line, table, .. } = submission;
+    for (error, index) in line.option_errors.iter().take(100) {
         let Some(word) = line.args.get(*index) else { continue };
         if with_one_dash(word, table).is_some() {
             one_dash_argument(word, table, Effect::StopsTheJob, mistakes);
             continue;
         }
-        let diagnosis = diagnose(line.command, table, misuse, word);
+        let diagnosis = diagnose(line.command, table, error, word);
         let name = name_in(word);
         let fix = match &diagnosis.meant {
             Some(meant) => Fix::Use(renamed(word, meant, table).into()),
@@ -158,8 +163,8 @@ pub fn check_command_line(subject: Subject<'_>, mistakes: &mut Mistakes) {
             }
             None => continue,
         };
-        mistakes.on(refusing(table, misuse, name), |mistakes| {
-            mistakes.add(id_of(table, misuse, name), Effect::StopsTheJob, |finding| {
+        mistakes.on(refusing(table, error, name), |mistakes| {
+            mistakes.add(id_of(table, error, name), Effect::StopsTheJob, |finding| {
                 diagnosis.fill(finding).at(Source::Arguments(vec![word.clone()])).fix(fix)
             });
         });
@@ -220,35 +225,35 @@ fn successor(name: &[u8]) -> Option<Option<&'static str>> {
         .map(|(_, successor)| successor.map(Opt::as_str))
 }
 
-fn id_of(table: Table<'_>, misuse: &Misuse, name: &[u8]) -> Id {
+fn id_of(table: Table<'_>, error: &OptionError, name: &[u8]) -> Id {
     let is_gone = table.rows(name).last().is_some_and(|row| row.releases.last < table.release());
-    match misuse {
-        Misuse::Ambiguous(_) => Id::AmbiguousOption,
-        Misuse::UnwantedValue => Id::BadValue,
-        Misuse::UnknownName if is_gone || successor(name).is_some() => Id::RemovedOption,
+    match error {
+        OptionError::Ambiguous(_) => Id::AmbiguousOption,
+        OptionError::UnwantedValue => Id::BadValue,
+        OptionError::UnknownName if is_gone || successor(name).is_some() => Id::RemovedOption,
         _ => Id::UnknownOption,
     }
 }
 
-fn diagnose(command: Command, table: Table<'_>, misuse: &Misuse, word: &[u8]) -> Diagnosis {
+fn diagnose(command: Command, table: Table<'_>, error: &OptionError, word: &[u8]) -> Diagnosis {
     let (program, name) = (command.name(), name_in(word));
     let option = shown(word.split_str("=").next().unwrap_or_default());
     let guess =
         GUESSES.iter().find(|(guess, _)| guess.as_bytes() == name).map(|(_, it)| it.as_str());
-    let (message, meant, aside) = match (misuse, successor(name)) {
-        (Misuse::Ambiguous(names), _) => (
+    let (message, meant, aside) = match (error, successor(name)) {
+        (OptionError::Ambiguous(names), _) => (
             format!("{option} is the start of several options, so {program} refuses it"),
             guess.or(names.iter().map(String::as_str).min_by_key(|name| name.len())),
             Some(format!("it could be {}", listed(names.iter().map(|name| format!("--{name}"))))),
         ),
-        (Misuse::UnwantedValue, _) => {
+        (OptionError::UnwantedValue, _) => {
             let means_off = ["=0", "=no", "=false", "=off"]
                 .iter()
                 .any(|off| word.to_ascii_lowercase().ends_with_str(off));
             let meant = name.to_str().ok().filter(|_| !means_off);
             (format!("{option} takes no value, so {program} refuses it"), meant, None)
         }
-        (Misuse::UnknownLetter(letter), _) => {
+        (OptionError::UnknownLetter(letter), _) => {
             (format!("{program} has no option -{}", shown([*letter])), None, None)
         }
         _ if table.exactly(name).is_some() && option.contains(':') => (

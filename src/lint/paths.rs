@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use bstr::ByteSlice;
 
 use super::mistakes::{Effect, Mistakes};
-use super::{Subject, edit, unwritable};
-use crate::findings::{Fix, Id};
+use super::{Submission, edit, unwritable};
+use crate::findings::{Fix, Id, ShellCommand};
 use crate::machine::FileKind;
 use crate::request::{Component, Origin, Request, Setting};
 use crate::slurm::Opt;
@@ -16,9 +16,10 @@ use crate::text::shown;
 /// From 23.02 Slurm makes the folders of an output file.
 const MAKES_NO_FOLDERS: Releases = Releases::until(Release::V22_05);
 
-pub fn check(subject: Subject<'_>, job: &Component, mistakes: &mut Mistakes) {
-    let Subject { request, machine, .. } = subject;
-    let in_force = |name: Opt| job.given(name).or(subject.added.iter().find(|it| it.name == name));
+pub fn check(submission: Submission<'_>, job: &Component, mistakes: &mut Mistakes) {
+    let Submission { request, machine, .. } = submission;
+    let in_force =
+        |name: Opt| job.given(name).or(submission.added.iter().find(|it| it.name == name));
     let chdir = in_force(Opt::Chdir);
     let full = |file: &[u8]| match chdir.filter(|_| !file.starts_with(b"/")) {
         Some(base) => [base.text(), b"/", file].concat(),
@@ -45,13 +46,13 @@ pub fn check(subject: Subject<'_>, job: &Component, mistakes: &mut Mistakes) {
             names_a_folder(request, setting, mistakes);
         } else if let Some(folder) = closed_folder(&path) {
             if reported.insert(folder.clone()) {
-                unwritable::report(subject, Some(setting), &folder, chdir.is_some(), mistakes);
+                unwritable::report(submission, Some(setting), &folder, chdir.is_some(), mistakes);
             }
         } else if let Some((folder, _)) = path.rsplit_once_str("/") {
             let folder = with_job_name(request, job, folder);
             let known = before_patterns(&folder);
             mistakes.on(MAKES_NO_FOLDERS, |mistakes| {
-                if is_missing(subject, known) && reported.insert(known.to_vec()) {
+                if is_missing(submission, known) && reported.insert(known.to_vec()) {
                     no_folder(request, setting, known, known != folder, mistakes);
                 }
             });
@@ -63,7 +64,7 @@ pub fn check(subject: Subject<'_>, job: &Component, mistakes: &mut Mistakes) {
         && let Some(folder) = closed_folder(&output)
     {
         if reported.insert(folder.clone()) {
-            unwritable::report(subject, chdir, &folder, chdir.is_some(), mistakes);
+            unwritable::report(submission, chdir, &folder, chdir.is_some(), mistakes);
         }
         return;
     }
@@ -74,7 +75,7 @@ pub fn check(subject: Subject<'_>, job: &Component, mistakes: &mut Mistakes) {
     };
     let folder = chdir.text();
     let is_reported = reported.iter().any(|path| path.starts_with(folder));
-    if !is_reported && !folder.contains(&b'%') && is_missing(subject, folder) {
+    if !is_reported && !folder.contains(&b'%') && is_missing(submission, folder) {
         // The working folder comes into being with an output file that lies in it.
         let error = in_force(Opt::Error).map(|setting| full(setting.text()));
         let holds_output = error.iter().chain([&output]).any(|path| path.starts_with(folder));
@@ -89,10 +90,10 @@ fn is_literal(path: &[u8]) -> bool {
     folder.find_byteset("\\$`").is_none() && !matches!(path.first(), None | Some(b'~' | b'='))
 }
 
-fn is_missing(subject: Subject<'_>, folder: &[u8]) -> bool {
+fn is_missing(submission: Submission<'_>, folder: &[u8]) -> bool {
     !folder.is_empty()
         && is_literal(&[folder, b"/"].concat())
-        && subject.machine.file_kind(folder) == FileKind::Missing
+        && submission.machine.file_kind(folder) == FileKind::Missing
 }
 
 fn with_job_name(request: &Request, job: &Component, folder: &[u8]) -> Vec<u8> {
@@ -167,7 +168,7 @@ fn no_folder(
                 setting.name
             ))
             .at(request.source(setting))
-            .fix(Fix::Run { command: "mkdir -p {}".into(), path: folder.into() });
+            .fix(Fix::Run(ShellCommand { template: "mkdir -p {}".into(), path: folder.into() }));
         if has_patterns {
             return finding.aside("a folder with a % pattern in its name must exist too");
         }

@@ -8,32 +8,32 @@ use super::combinations::{differ, is_left_to_script};
 use super::mistakes::{Effect, Mistakes};
 use super::syntax::DirectiveLine;
 use super::values::{self, setting_of};
-use super::{Subject, edit, names, pbs_resources, shell, typography, unread};
-use crate::findings::{Finding, Fix, Id};
+use super::{Submission, edit, names, pbs_resources, shell, typography, unread};
+use crate::findings::{Edit, Finding, Fix, Id};
 use crate::request::{Component, Script};
 use crate::slurm::Opt;
-use crate::slurm::directives::{Flaw, FlawKind};
+use crate::slurm::directives::RefusedWord;
 use crate::slurm::foreign::{Foreign, Merge, scanned};
-use crate::slurm::getopt::Misuse;
+use crate::slurm::getopt::OptionError;
 use crate::slurm::options::Table;
 use crate::slurm::release::Release;
-use crate::slurm::words::Line;
+use crate::slurm::words::{self, End, Line};
 use crate::text::shown;
 
-pub fn check(script: &Script, subject: Subject<'_>, mistakes: &mut Mistakes) {
-    let components = &subject.request.components;
+pub fn check(script: &Script, submission: Submission<'_>, mistakes: &mut Mistakes) {
+    let components = &submission.request.components;
     let Some(job) = components.first().filter(|job| job.get(Opt::IgnorePbs).is_none()) else {
         return;
     };
     let has_bsub = scanned(&script.text).any(|line| line.text.starts_with(b"#BSUB"));
     let (marker, table) = if has_bsub {
-        ("#BSUB", subject.table.for_bsub())
+        ("#BSUB", submission.table.for_bsub())
     } else {
-        ("#PBS", subject.table.for_pbs())
+        ("#PBS", submission.table.for_pbs())
     };
     let marked: Vec<_> =
         scanned(&script.text).filter(|line| line.text.starts_with_str(marker)).collect();
-    if only_passed_on(script, subject.table, marker, &marked, mistakes) {
+    if only_passed_on(script, submission.table, marker, &marked, mistakes) {
         return;
     }
     let mut lines: Vec<_> = marked
@@ -42,16 +42,16 @@ pub fn check(script: &Script, subject: Subject<'_>, mistakes: &mut Mistakes) {
         .collect();
     lines.retain(|line| !typography::check(line, mistakes) && !line.unclosed_quote(mistakes));
     if !has_bsub {
-        unread::check_pbs(script, subject.table, mistakes);
+        unread::check_pbs(script, submission.table, mistakes);
         pbs_resources::check(&lines, job, mistakes);
         lost_environment(script, job, mistakes);
     }
-    for flaw in &script.foreign.flaws {
-        if !mistakes.is_settled(flaw.place.line) {
-            refused(script, table, marker, flaw, mistakes);
+    for word in &script.foreign.refused {
+        if !mistakes.is_settled(word.place.line) {
+            refused(script, table, marker, word, mistakes);
         }
     }
-    overrides(script, subject, marker, mistakes);
+    overrides(script, submission, marker, mistakes);
 }
 
 /// sbatch knows nothing of here-documents, so it obeys the lines that a script writes for another job.
@@ -62,26 +62,31 @@ fn only_passed_on(
     marked: &[Line<'_>],
     mistakes: &mut Mistakes,
 ) -> bool {
-    let Foreign { options, flaws, .. } = &script.foreign;
+    let Foreign { options, refused, .. } = &script.foreign;
     let (Some(first), Some(last)) = (marked.first(), marked.last()) else {
         return false;
     };
     let has_its_own = shell::own_lines(&script.text)
         .take_while(|code| code.line.number <= last.number)
         .any(|code| code.line.text.starts_with_str(marker));
-    if has_its_own || options.is_empty() && flaws.is_empty() {
+    let ends_badly = |line: &Line<'_>| {
+        let (_, end) = words::split(*line, marker.len(), table.release());
+        matches!(end, End::EmptyWord(_) | End::UnclosedQuote(_))
+    };
+    let is_garbled = !refused.is_empty() || marked.iter().any(ends_badly);
+    if has_its_own || options.is_empty() && !is_garbled {
         return false;
     }
     marked.iter().for_each(|line| mistakes.settle(line.number));
-    let is_refused = !flaws.is_empty()
-        || options.values().any(|option| values::is_refused(table, &option.directive));
+    let is_refused =
+        is_garbled || options.values().any(|option| values::is_refused(table, &option.directive));
     mistakes.add(Id::PbsOverridesSbatch, Effect::stopping_if(is_refused), |finding| {
         finding
             .saying(format!(
                 "sbatch applies {marker} lines to this job, even in a here-document or a string"
             ))
             .at(edit::source(script, &first.place(0..marker.len())))
-            .fix(Fix::InsertDirective("#SBATCH --ignore-pbs".into()))
+            .fix(edit::insert_directive(script, "--ignore-pbs"))
     });
     true
 }
@@ -100,7 +105,7 @@ fn lost_environment(script: &Script, job: &Component, mistakes: &mut Mistakes) -
                 "sbatch does not translate -V, so the job gets only the variables that -v names",
             )
             .at(edit::source(script, &listed.place))
-            .fix(Fix::InsertDirective("#SBATCH --export=ALL".into()))
+            .fix(edit::insert_directive(script, "--export=ALL"))
     });
     Some(())
 }
@@ -109,26 +114,26 @@ fn refused(
     script: &Script,
     table: Table<'_>,
     marker: &str,
-    Flaw { kind, place }: &Flaw,
+    RefusedWord { place, error }: &RefusedWord,
     mistakes: &mut Mistakes,
 ) {
-    let (id, cause) = match kind {
-        FlawKind::StrayWord => (Id::StrayWord, "is neither an option nor a value"),
-        FlawKind::Misuse(Misuse::MissingValue) => (Id::EmptyValue, "has no value"),
-        FlawKind::Misuse(_) => (Id::UnknownOption, "it cannot translate"),
-        _ => return,
+    let (id, cause) = match error {
+        None => (Id::StrayWord, "is neither an option nor a value"),
+        Some(OptionError::MissingValue) => (Id::EmptyValue, "has no value"),
+        Some(_) => (Id::UnknownOption, "it cannot translate"),
     };
     mistakes.settle(place.line);
     mistakes.add(id, Effect::StopsTheJob, |finding| {
-        let (word, (before, after)) = (edit::written(script, place), edit::around(script, place));
+        let (word, (before, _)) = (edit::written(script, place), edit::around(script, place));
         let fix = match before.trim_ascii_end() {
             kept if kept.len() > marker.len() => {
-                Fix::ReplaceLine(place.line, [kept, b" # ", word, after].concat().into())
+                let blanks = place.span.start - (before.len() - kept.len())..place.span.start;
+                Fix::edits(&script.text, [Edit::new(blanks, " # ")])
             }
-            _ => Fix::DeleteLine(place.line),
+            _ => edit::delete_line(script, place.line),
         };
-        let newer = match kind {
-            FlawKind::Misuse(Misuse::UnknownLetter(letter)) => {
+        let newer = match error {
+            Some(OptionError::UnknownLetter(letter)) => {
                 table.read_as(Release::NEWEST).by_letter(*letter)
             }
             _ => None,
@@ -147,16 +152,20 @@ fn refused(
 }
 
 /// sbatch applies the translated lines last, wherever they stand.
-fn overrides(script: &Script, subject: Subject<'_>, marker: &str, mistakes: &mut Mistakes) {
+fn overrides(script: &Script, submission: Submission<'_>, marker: &str, mistakes: &mut Mistakes) {
     let own = script.directives.sections.iter().flatten();
     let own: BTreeMap<_, _> = own.map(|directive| (&directive.name, directive)).collect();
     let translated = || script.foreign.options.values();
     for option in translated().filter(|option| option.merge == Merge::Replace) {
         let winner = &option.directive;
         let Some(loser) = own.get(&winner.name).filter(|loser| {
-            differ(subject.table, loser, winner)
+            differ(submission.table, loser, winner)
                 && [loser, winner].iter().all(|it| !mistakes.is_settled(it.place.line))
-                && subject.request.components.iter().any(|job| is_left_to_script(job, winner.name))
+                && submission
+                    .request
+                    .components
+                    .iter()
+                    .any(|job| is_left_to_script(job, winner.name))
         }) else {
             continue;
         };
@@ -173,7 +182,7 @@ fn overrides(script: &Script, subject: Subject<'_>, marker: &str, mistakes: &mut
                 return finding.fix(edit::remove(script, &winner.place));
             }
             finding
-                .fix(Fix::InsertDirective("#SBATCH --ignore-pbs".into()))
+                .fix(edit::insert_directive(script, "--ignore-pbs"))
                 .aside(format!("sbatch then skips every {marker} line"))
         });
     }

@@ -269,9 +269,8 @@ impl List<'_> {
             match spelling {
                 Some((_, option, start)) => {
                     let word =
-                        [format!("#SBATCH --{option}={start}").as_bytes(), &edit::quoted(value)]
-                            .concat();
-                    finding.fix(Fix::InsertDirective(word.into()))
+                        [format!("--{option}={start}").as_bytes(), &edit::quoted(value)].concat();
+                    finding.fix(edit::insert_directive(self.script, word))
                 }
                 None => finding.fix(self.removal(resource)),
             }

@@ -8,7 +8,7 @@ use super::edit;
 use super::expansion::variable_at;
 use super::mistakes::{Effect, Mistakes};
 use super::shell::{self, Code};
-use crate::findings::{Finding, Fix, Id};
+use crate::findings::{Edit, Finding, Fix, Id};
 use crate::request::Script;
 use crate::slurm::words::{self, Place};
 
@@ -127,14 +127,15 @@ fn describe(script: &Script, code: &Code<'_>, found: &Use, finding: Finding) -> 
     let Use { place, torque, slurm } = found;
     let finding = finding.at(edit::source(script, place));
     if *torque != NODE_FILE {
+        let rename = |column| Edit::new(code.line.place(column..column + torque.len()).span, slurm);
         return finding
             .saying(format!("${torque} is empty in a Slurm job, which has ${slurm} instead"))
-            .fix(Fix::ReplaceLine(place.line, code.line.text.replace(torque, slurm).into()));
+            .fix(Fix::edits(&script.text, code.line.text.find_iter(torque).map(rename)));
     }
     let is_csh = script.text.lines().next().is_some_and(|shebang| shebang.contains_str("csh"));
     let first_command = script.directives.first_command.filter(|_| !is_csh);
     finding
         .saying(format!("${torque} is empty in a Slurm job, which has no file of its nodes"))
-        .fix(first_command.map(|line| Fix::InsertLine(line, MAKE_NODE_FILE.into())))
+        .fix(first_command.map(|line| edit::insert_line(script, line, MAKE_NODE_FILE)))
         .aside(format!("srun needs no such file, and ${slurm} names the nodes"))
 }

@@ -2,6 +2,7 @@
 
 use bstr::ByteSlice;
 
+use crate::findings::Id;
 use crate::slurm::values::{array, digits, size, time};
 
 /// Longer than any time or size that a person writes.
@@ -62,6 +63,19 @@ pub fn array(text: &[u8]) -> Option<String> {
         _ => return None,
     };
     array::size(respelt.as_bytes()).map(|_| respelt)
+}
+
+/// A time or size that ends in its unit, such as `2h` or `1.5G`, can mean only one thing. A comma
+/// may be a decimal point or group thousands.
+pub fn has_one_reading(id: Id, text: &[u8]) -> bool {
+    let repair = match id {
+        Id::BadTime => time,
+        Id::BadSize => size,
+        _ => return false,
+    };
+    text.last().is_some_and(u8::is_ascii_alphabetic)
+        && !text.contains(&b',')
+        && repair(text).is_some()
 }
 
 fn tidied(text: &[u8]) -> Option<String> {

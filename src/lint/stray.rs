@@ -122,7 +122,7 @@ fn as_comment(line: &DirectiveLine<'_>, strays: &[Word], ends_the_line: bool) ->
     Some(if !ends_the_line {
         edit::remove(line.script, &place)
     } else if strays.len() == line.words.len() {
-        Fix::ReplaceLine(place.line, [b"# ", line.line.text.get(1..)?].concat().into())
+        edit::replace(line.script, &line.line.place(0..1), "# ")
     } else {
         edit::replace(line.script, &place, [b"# ", edit::written(line.script, &place)].concat())
     })

@@ -9,7 +9,7 @@ use super::{edit, names, stray, typography};
 use crate::findings::Id;
 use crate::request::Script;
 use crate::slurm::Opt;
-use crate::slurm::getopt::{Getopt, Misuse, Token};
+use crate::slurm::getopt::{Getopt, OptionError, Token};
 use crate::slurm::options::{Argument, Lookup, OptionSpec, Table};
 use crate::slurm::release::{Release, Releases};
 use crate::slurm::words::{self, End, Line, Place, Word};
@@ -107,7 +107,7 @@ impl<'a> DirectiveLine<'a> {
         let mut previous: Option<(&OptionSpec, Range<usize>)> = None;
         for token in Getopt::new(self.table, &self.words, taken) {
             let (Token::Option { words: Range { start: index, .. }, .. }
-            | Token::Misuse { word: index, .. }
+            | Token::Error { word: index, .. }
             | Token::Operand { word: index }) = token;
             let is_new_word = previous.as_ref().is_none_or(|(_, words)| words.start != index);
             if is_new_word && (self.single_dash(index, mistakes) || self.spaced(index, mistakes)) {
@@ -123,11 +123,11 @@ impl<'a> DirectiveLine<'a> {
                     stray::report(self, index, previous, mistakes);
                     return 0;
                 }
-                Token::Misuse { misuse: Misuse::MissingValue, .. } => {
+                Token::Error { error: OptionError::MissingValue, .. } => {
                     return self.missing_value(next, mistakes);
                 }
-                Token::Misuse { misuse, .. } => {
-                    names::report(self, index, &misuse, mistakes);
+                Token::Error { error, .. } => {
+                    names::report(self, index, &error, mistakes);
                     if !self.words.get(index).is_some_and(|word| word.text.contains(&b'=')) {
                         // There is no telling whether the next word is its value.
                         mistakes.settle(self.line.number);
@@ -151,7 +151,7 @@ impl<'a> DirectiveLine<'a> {
                     && self.words.get(words).unwrap_or_default().iter().any(is_garbled)
             }
             Token::Option { .. } => false,
-            Token::Misuse { .. } | Token::Operand { .. } => true,
+            Token::Error { .. } | Token::Operand { .. } => true,
         }))
     }
 
@@ -183,7 +183,9 @@ impl<'a> DirectiveLine<'a> {
             finding
                 .saying(names::one_dash_message(&word.text, spec, self.table))
                 .at(edit::source(self.script, &word.place))
-                .fix(edit::replace(self.script, &word.place, [b"-", written].concat()))
+                .fix(
+                    edit::replace(self.script, &word.place, [b"-", written].concat()).safe_if(true),
+                )
         });
         true
     }
@@ -219,7 +221,9 @@ impl<'a> DirectiveLine<'a> {
                     shown(name)
                 ))
                 .at(edit::source(self.script, &place))
-                .fix(edit::replace(self.script, &place, [name, joint, value].concat()))
+                .fix(
+                    edit::replace(self.script, &place, [name, joint, value].concat()).safe_if(true),
+                )
         });
         true
     }

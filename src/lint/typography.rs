@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 use super::mistakes::{Effect, Mistakes};
 use super::syntax::DirectiveLine;
 use super::{edit, names};
-use crate::findings::{Fix, Id};
+use crate::findings::Id;
 use crate::request::Script;
 use crate::slurm::options::Table;
 use crate::slurm::words::Line;
@@ -58,13 +58,13 @@ fn report(
         let code = u32::from(first.character);
         let text = retyped(line.text, table);
         let fix = match text.trim_ascii() {
-            [] => Fix::DeleteLine(line.number),
-            text => Fix::ReplaceLine(line.number, text.into()),
+            [] => edit::delete_line(script, line.number),
+            text => edit::replace(script, &line.place(0..line.text.trim_ascii_end().len()), text),
         };
         finding
             .saying(format!("this is {} (U+{code:04X}), which sbatch {instead}", first.kind))
             .at(edit::source(script, &line.place(first.columns)))
-            .fix(fix)
+            .fix(fix.safe_if(true))
     });
     true
 }

@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 use super::mistakes::Effect::Silent;
 use super::mistakes::Mistakes;
 use super::{edit, shell, typography};
-use crate::findings::{Fix, Id};
+use crate::findings::Id;
 use crate::request::Script;
 use crate::slurm::Opt;
 use crate::slurm::getopt::{Getopt, Token};
@@ -147,7 +147,7 @@ fn in_comment(
     mistakes: &mut Mistakes,
 ) -> Option<()> {
     let column = 1 + line.text.get(1..)?.find(MARKER)?;
-    let (before, directive) = line.text.split_at_checked(column)?;
+    let before = line.text.get(..column)?;
     let lead = before.trim_ascii_end().to_ascii_lowercase();
     let is_deliberate = lead.iter().filter(|byte| byte.is_ascii_alphanumeric()).count() < 3
         || lead.ends_with(b"#")
@@ -159,7 +159,7 @@ fn in_comment(
         finding
             .saying("sbatch ignores a directive that is not at the start of its line")
             .at(edit::source(script, &line.place(column..column + MARKER.len())))
-            .fix(Fix::SplitLine(line.number, directive.into()))
+            .fix(edit::replace(script, &line.place(column..column), "\n"))
     });
     Some(())
 }
@@ -181,7 +181,7 @@ fn late(script: &Script, first_command: usize, mistakes: &mut Mistakes) {
                     "sbatch ignores {which}, as it stops reading at the first command, on line {first_command}"
                 ))
                 .at(edit::source(script, &first.place(column..column + MARKER.len())))
-                .fix(Fix::MoveLines { lines: first.number..=last, above: first_command })
+                .fix(edit::move_lines_up(script, first.number..=last, first_command))
         });
     }
 }

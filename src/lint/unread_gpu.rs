@@ -3,7 +3,7 @@
 use bstr::{BString, ByteSlice};
 
 use super::{edit, shell, unread};
-use crate::findings::Source;
+use crate::findings::{Fix, Source};
 use crate::request::{Origin, Script, Setting};
 use crate::slurm::getopt::{Getopt, Token};
 use crate::slurm::options::Table;
@@ -13,8 +13,8 @@ use crate::slurm::words::{self, Line, Place};
 pub struct UnreadGpuRequest {
     pub source: Source,
     pub reason: String,
-    /// The same request as a line that sbatch reads.
-    pub directive: BString,
+    /// Adds the same request as a line that sbatch reads.
+    pub fix: Fix,
 }
 
 pub fn unread_gpu_request(script: &Script, table: Table<'_>) -> Option<UnreadGpuRequest> {
@@ -22,11 +22,7 @@ pub fn unread_gpu_request(script: &Script, table: Table<'_>) -> Option<UnreadGpu
     lines.filter(|line| !line.is_command()).find_map(|line| {
         let (place, word, reason) = sbatch_line(script, line, table).or_else(|| pbs_line(line))?;
         let source = edit::source(script, &place);
-        Some(UnreadGpuRequest {
-            source,
-            reason,
-            directive: [b"#SBATCH ", word.as_slice()].concat().into(),
-        })
+        Some(UnreadGpuRequest { source, reason, fix: edit::insert_directive(script, word) })
     })
 }
 

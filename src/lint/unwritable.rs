@@ -3,7 +3,7 @@
 use bstr::ByteSlice;
 
 use super::mistakes::{Effect, Mistakes};
-use super::{Subject, edit};
+use super::{Submission, edit};
 use crate::findings::{Fix, Id};
 use crate::machine::{FileKind, Machine};
 use crate::request::Setting;
@@ -41,13 +41,13 @@ pub fn folder_of(machine: &dyn Machine, path: &[u8]) -> Option<Vec<u8>> {
 
 /// `setting` is what puts the output there: `--output`, `--error`, `--chdir`, or nothing.
 pub fn report(
-    subject: Subject<'_>,
+    submission: Submission<'_>,
     setting: Option<&Setting>,
     folder: &[u8],
     has_chdir: bool,
     mistakes: &mut Mistakes,
 ) {
-    let Subject { request, machine, .. } = subject;
+    let Submission { request, machine, .. } = submission;
     mistakes.add(Id::UnwritableFolder, Effect::Silent, |finding| {
         let finding = finding
             .saying(format!(

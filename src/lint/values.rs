@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use bstr::ByteSlice;
 
 use super::mistakes::{Effect, Mistakes};
-use super::{Subject, ambiguous_time, edit, expansion, gpus, names, repairs, spellings};
+use super::{Submission, ambiguous_time, edit, expansion, gpus, names, repairs, spellings};
 use crate::findings::{Fix, Id};
 use crate::request::{Origin, Request, Setting};
 use crate::slurm::Opt;
@@ -35,8 +35,8 @@ enum Grammar {
     Free,
 }
 
-pub fn check(subject: Subject<'_>, mistakes: &mut Mistakes) {
-    let Subject { request, line, table, .. } = subject;
+pub fn check(submission: Submission<'_>, mistakes: &mut Mistakes) {
+    let Submission { request, line, table, .. } = submission;
     let in_force = || request.components.iter().flat_map(|component| component.settings());
     if let Some(script) = &request.script {
         let live: BTreeSet<_> = in_force()
@@ -48,20 +48,20 @@ pub fn check(subject: Subject<'_>, mistakes: &mut Mistakes) {
         let translated = script.foreign.options.values().map(|option| &option.directive);
         for directive in script.directives.sections.iter().flatten().chain(translated) {
             let is_live = live.contains(&(directive.place.span.start, &directive.name));
-            check_one(subject, &setting_of(directive), is_live, mistakes);
+            check_one(submission, &setting_of(directive), is_live, mistakes);
         }
     }
     let mut seen = BTreeSet::new();
     for setting in in_force() {
         if matches!(&setting.origin, Origin::Environment(name) if seen.insert(name)) {
-            check_one(subject, setting, true, mistakes);
+            check_one(submission, setting, true, mistakes);
         }
     }
     let live: BTreeSet<*const Setting> = in_force().map(std::ptr::from_ref).collect();
     for setting in line.settings().filter(|setting| setting.value.is_some()) {
         match typed_word(setting).filter(|word| names::with_one_dash(word, table).is_some()) {
             Some(word) => names::one_dash_argument(word, table, Effect::Silent, mistakes),
-            None => check_one(subject, setting, live.contains(&&raw const **setting), mistakes),
+            None => check_one(submission, setting, live.contains(&&raw const **setting), mistakes),
         }
     }
 }
@@ -82,14 +82,19 @@ fn typed_word(setting: &Setting) -> Option<&[u8]> {
     }
 }
 
-fn check_one(subject: Subject<'_>, setting: &Setting, is_live: bool, mistakes: &mut Mistakes) {
+fn check_one(
+    submission: Submission<'_>,
+    setting: &Setting,
+    is_live: bool,
+    mistakes: &mut Mistakes,
+) {
     if setting.name == Opt::Exclusive && !mistakes.has_settled(setting) {
-        exclusive(subject.request, setting, mistakes);
+        exclusive(submission.request, setting, mistakes);
     }
-    let spec = subject.table.get(setting.name);
+    let spec = submission.table.get(setting.name);
     let Some(spec) = spec.filter(|spec| spec.argument == Argument::Required) else {
         if is_live && !mistakes.has_settled(setting) {
-            spellings::check(subject.request, setting, mistakes);
+            spellings::check(submission.request, setting, mistakes);
         }
         return;
     };
@@ -104,11 +109,11 @@ fn check_one(subject: Subject<'_>, setting: &Setting, is_live: bool, mistakes: &
     if mistakes.has_settled(setting) || !(is_live || is_read_at_once && fault.is_some()) {
         return;
     }
-    let request = subject.request;
+    let request = submission.request;
     let if_garbled = fault.unwrap_or(Effect::stopping_if(LOOKED_UP.contains(&setting.name)));
     if setting.is_empty() {
         empty(request, setting, is_read_at_once, mistakes);
-    } else if expansion::check(subject, setting, if_garbled, mistakes) {
+    } else if expansion::check(submission, setting, if_garbled, mistakes) {
     } else if setting.text().starts_with(b"=") {
         letter_with_equals(request, setting, if_garbled, mistakes);
     } else if let Some(effect) = fault {
@@ -222,7 +227,11 @@ fn unreadable(
             Some(fix) => {
                 finding.fix(fix).aside("sbatch takes the next resource for part of this one")
             }
-            None => finding.fix(edit::with_value(request, setting, sample.as_bytes())),
+            None => {
+                let is_safe = repairs::has_one_reading(id, setting.text());
+                let fix = edit::with_value(request, setting, sample.as_bytes());
+                finding.fix(fix.map(|fix| fix.safe_if(is_safe)))
+            }
         }
     });
 }

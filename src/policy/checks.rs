@@ -87,13 +87,12 @@ fn for_component(mut finding: Finding, number: usize, request: &Request) -> Find
     if finding.source.is_none() {
         finding.message = format!("component {number}: {}", finding.message);
     }
-    let section =
-        request.script.as_ref().and_then(|script| script.directives.sections.get(number - 1));
-    if let (Some(Fix::Add(word)), Some([first, ..])) = (&finding.fix, section.map(Vec::as_slice)) {
-        finding.fix = Some(Fix::InsertLine(
-            first.place.line,
-            [b"#SBATCH ", lint::quoted(word).as_slice()].concat().into(),
-        ));
+    if let Some(Fix::Add(word)) = &finding.fix
+        && let Some(script) = &request.script
+        && let Some([first, ..]) = script.directives.sections.get(number - 1).map(Vec::as_slice)
+    {
+        let directive = [b"#SBATCH ", lint::quoted(word).as_slice()].concat();
+        finding.fix = Some(lint::insert_line(script, first.place.line, directive));
     }
     finding
 }

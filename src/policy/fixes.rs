@@ -23,7 +23,7 @@ const GPU_OPTIONS: [Opt; 6] = [
 
 pub fn removal(setting: &Setting) -> Option<Fix> {
     match &setting.origin {
-        Origin::Environment(variable) => Some(Fix::Unset(variable.clone())),
+        Origin::Environment(variable) => Some(Fix::Variable(variable.clone(), None)),
         Origin::CommandLine(_) | Origin::Script(_) | Origin::UserDefaults(_) => {
             Some(Fix::Remove(format!("--{}", setting.name).into()))
         }

@@ -71,10 +71,7 @@ fn gpu_required(job: &Job<'_>) -> Finding {
         };
     }
     match request.script.as_ref().and_then(|script| lint::unread_gpu_request(script, call.table)) {
-        Some(unread) => finding
-            .at(unread.source)
-            .fix(Fix::InsertDirective(unread.directive))
-            .aside(unread.reason),
+        Some(unread) => finding.at(unread.source).fix(unread.fix).aside(unread.reason),
         None => finding,
     }
 }

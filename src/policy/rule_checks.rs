@@ -198,7 +198,7 @@ impl<'a> Check<'a> {
 
     fn forbid(self, fact: &Fact) -> Result<Option<Finding>, Failure> {
         let fix = match fact {
-            Fact::Variable(name) => Some(Fix::Unset(name.as_str().into())),
+            Fact::Variable(name) => Some(Fix::Variable(name.as_str().into(), None)),
             _ => self.setting(fact).and_then(|setting| self.removal(fact, setting)),
         };
         let is_set = self.job.value(fact)? != Value::Unset;

@@ -4,7 +4,7 @@ use bstr::ByteSlice;
 
 use super::call::Call;
 use crate::findings::{Finding, Fix, Id, Scope, Source};
-use crate::lint::{self, Subject};
+use crate::lint::{self, Submission};
 use crate::request::{Origin, Request, Setting, is_dry_run};
 use crate::site::Policy;
 use crate::slurm::Opt;
@@ -20,7 +20,7 @@ pub fn of(
     defaults: &[Setting],
 ) -> Vec<Finding> {
     let Call { line, table, env, machine, .. } = call;
-    let mut mistakes = lint::findings(Subject {
+    let mut mistakes = lint::findings(Submission {
         request,
         line,
         table: *table,

@@ -4,14 +4,11 @@ use anstyle::{AnsiColor, Style};
 use bstr::ByteSlice;
 use unicode_width::UnicodeWidthStr;
 
-use super::shell;
+use super::{fixes, shell};
 use crate::failure::{Diagnostic, Failure};
-use crate::findings::{Excerpt, Finding, Fix, Severity, Source};
+use crate::findings::{Excerpt, Finding, Severity, Source};
 use crate::policy::{CallKind, Plan};
-use crate::text::{escaped, is_unprintable, shown};
-
-/// A fix that is longer than this is no longer something to type.
-const LONGEST_FIX: usize = 400;
+use crate::text::{escaped, shown};
 
 pub struct Printer {
     /// Starts each message.
@@ -56,14 +53,13 @@ impl Printer {
             }
             None => {}
         }
-        match (finding.fix.as_ref().and_then(fix_text), &finding.aside) {
-            // What follows the colon is to be copied whole, so nothing may come after it.
-            (Some(fix), Some(aside)) if finding.fix.as_ref().is_some_and(ends_in_a_line) => {
-                block.note("help", &fix);
+        match (finding.fix.as_ref().and_then(fixes::instruction), &finding.aside) {
+            (Some(fix), Some(aside)) if fix.ends_in_text_to_copy => {
+                block.note("help", &fix.text);
                 block.note("note", aside);
             }
-            (Some(fix), Some(aside)) => block.note("help", &format!("{fix} ({aside})")),
-            (Some(fix), None) => block.note("help", &fix),
+            (Some(fix), Some(aside)) => block.note("help", &format!("{} ({aside})", fix.text)),
+            (Some(fix), None) => block.note("help", &fix.text),
             (None, Some(aside)) => block.note("note", aside),
             (None, None) => {}
         }
@@ -91,55 +87,6 @@ impl Printer {
     fn paint(&self, style: Style, text: &str) -> String {
         if self.colour { format!("{style}{text}{style:#}") } else { text.into() }
     }
-}
-
-/// The fix as an instruction. Its options are quoted for a shell. docs/lint.md lists the forms.
-pub fn fix_text(fix: &Fix) -> Option<String> {
-    let text = match fix {
-        Fix::Use(word) => format!("use {}", shell::quote(word)),
-        Fix::Add(word) => format!("add {}", shell::quote(word)),
-        Fix::Remove(option) => format!("remove {}", shell::quote(option)),
-        Fix::Unset(variable) => format!("unset {}", shell::quote(variable)),
-        Fix::Set { variable, value } => {
-            format!("set {}={}", shell::quote(variable), shell::quote(value))
-        }
-        Fix::InsertDirective(text) => format!("insert as line 2: {}", typeable(text)?),
-        Fix::InsertLine(line, text) => format!("insert as line {line}: {}", typeable(text)?),
-        Fix::ReplaceLine(line, text) => format!("replace line {line} with: {}", typeable(text)?),
-        Fix::SplitLine(line, end) => format!("split line {line} before: {}", typeable(end)?),
-        Fix::DeleteLine(line) => format!("delete line {line}"),
-        Fix::MoveLines { lines, above } => match (lines.start(), lines.end()) {
-            (first, last) if first == last => format!("move line {first} above line {above}"),
-            (first, last) => format!("move lines {first}-{last} above line {above}"),
-        },
-        Fix::Run { command, path } => {
-            // A command would take a leading dash for an option.
-            let folder: &[u8] = if path.starts_with(b"-") { b"./" } else { b"" };
-            format!("run: {}", shell::filled(command, &[folder, path].concat()))
-        }
-        Fix::Call(command) => format!("call {}", shell::quote(command)),
-        Fix::MoveBefore { word, other } => {
-            format!("move {} before {}", shell::quote(word), shell::quote(other))
-        }
-    };
-    Some(text).filter(|text| text.len() <= LONGEST_FIX)
-}
-
-fn ends_in_a_line(fix: &Fix) -> bool {
-    matches!(
-        fix,
-        Fix::InsertDirective(_)
-            | Fix::InsertLine(..)
-            | Fix::ReplaceLine(..)
-            | Fix::SplitLine(..)
-            | Fix::Run { .. }
-    )
-}
-
-/// `None` for a line that would not be the same once escaped. A tab does a space's work.
-fn typeable(line: &[u8]) -> Option<String> {
-    let text = line.to_str().ok()?.trim_ascii_end().replace('\t', " ");
-    (!text.contains(is_unprintable)).then_some(text)
 }
 
 struct Block<'p> {

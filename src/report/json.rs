@@ -6,7 +6,7 @@ use bstr::{BString, ByteSlice};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::diagnostics::fix_text;
+use super::fixes;
 use crate::findings::Finding;
 use crate::policy::Plan;
 use crate::request::{Amounts, Component, Origin, Quantity, Setting};
@@ -127,7 +127,7 @@ fn finding(finding: &Finding) -> JsonFinding<'_> {
         }),
         file: excerpt.map(|excerpt| text(&excerpt.file)),
         line: excerpt.map(|excerpt| excerpt.line),
-        fix: finding.fix.as_ref().and_then(fix_text),
+        fix: finding.fix.as_ref().and_then(fixes::instruction).map(|fix| fix.text),
     }
 }
 

@@ -2,5 +2,6 @@
 
 pub mod diagnostics;
 pub mod dry_run;
+mod fixes;
 pub mod json;
 pub mod shell;

@@ -11,7 +11,7 @@ use crate::environment::Environment;
 use crate::machine::Machine;
 use crate::slurm::Opt;
 use crate::slurm::command::Command;
-use crate::slurm::getopt::{Getopt, Misuse, Token};
+use crate::slurm::getopt::{Getopt, OptionError, Token};
 use crate::slurm::options::{Kind, OptionSpec, Table};
 use crate::slurm::release::Release;
 
@@ -29,7 +29,7 @@ pub struct CommandLine {
     pub operands: Vec<usize>,
     /// Our own `--dry-run`, which Slurm must not see.
     pub dry_runs: Vec<usize>,
-    pub misuses: Vec<(Misuse, usize)>,
+    pub option_errors: Vec<(OptionError, usize)>,
     /// It has `--help` or the like, so Slurm will surely print something and do nothing.
     pub only_prints: bool,
     /// It has such a word, which Slurm may take for a plugin option's value or a program's argument.
@@ -67,12 +67,12 @@ impl CommandLine {
         let mut settings =
             line.stretches.iter().take(counted).flat_map(|stretch| &stretch.settings);
         line.is_external = settings.any(|setting| setting.name == Opt::External);
-        line.only_prints |= line.misuses.is_empty() && line.prints_once_read();
+        line.only_prints |= line.option_errors.is_empty() && line.prints_once_read();
         line
     }
 
     fn empty(command: Command, args: Vec<BString>) -> Self {
-        let (stretches, first_pass, operands, dry_runs, misuses) = Default::default();
+        let (stretches, first_pass, operands, dry_runs, option_errors) = Default::default();
         Self {
             command,
             args,
@@ -80,7 +80,7 @@ impl CommandLine {
             first_pass,
             operands,
             dry_runs,
-            misuses,
+            option_errors,
             only_prints: false,
             may_only_print: false,
             is_external: false,
@@ -104,7 +104,7 @@ impl CommandLine {
             match token {
                 Token::Option { spec, value, words } => {
                     if prints_at_once(spec, value) {
-                        self.only_prints |= self.misuses.is_empty();
+                        self.only_prints |= self.option_errors.is_empty();
                         self.may_only_print = true;
                     }
                     if spec.name == Opt::Chdir {
@@ -120,19 +120,19 @@ impl CommandLine {
                         origin,
                     }));
                 }
-                Token::Misuse { word, .. }
+                Token::Error { word, .. }
                     if self.args.get(word).is_some_and(|word| is_dry_run(word)) =>
                 {
                     self.dry_runs.push(word)
                 }
-                Token::Misuse { misuse, word } => {
-                    getopt.skip_guessed_value(&misuse, |next| match self.command {
+                Token::Error { error, word } => {
+                    getopt.skip_guessed_value(&error, |next| match self.command {
                         _ if next == b":" => true,
                         Command::Sbatch => script::looks_like_one(next, chdir, env, machine),
                         Command::Srun | Command::Salloc => machine.is_program(next),
                         _ => true,
                     });
-                    self.misuses.push((misuse, word));
+                    self.option_errors.push((error, word));
                 }
                 Token::Operand { word } => {
                     self.operands.push(word);
@@ -207,7 +207,8 @@ impl CommandLine {
 
     /// Whether Slurm will read a script, from a file or stdin.
     pub fn wants_script(&self) -> bool {
-        let unfinished = self.misuses.iter().any(|(misuse, _)| *misuse == Misuse::MissingValue);
+        let unfinished =
+            self.option_errors.iter().any(|(error, _)| *error == OptionError::MissingValue);
         let has_none = self.last_at_first(Opt::Wrap).is_some() || self.is_external;
         self.command == Command::Sbatch
             && !(self.only_prints || self.may_only_print || unfinished || has_none)

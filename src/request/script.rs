@@ -1,5 +1,7 @@
 //! sbatch's script: where it is found, and what it says.
 
+use std::rc::Rc;
+
 use bstr::{BString, ByteSlice};
 
 use super::command_line::CommandLine;
@@ -17,7 +19,7 @@ use crate::slurm::options::Table;
 pub struct Script {
     /// For messages.
     pub name: BString,
-    pub text: Vec<u8>,
+    pub text: Rc<Vec<u8>>,
     pub directives: Directives,
     /// Empty under `--ignore-pbs`.
     pub foreign: Foreign,
@@ -57,7 +59,7 @@ impl Script {
                 .flatten()
                 .any(|directive| directive.name == Opt::IgnorePbs);
         let foreign = if ignores_pbs { Foreign::default() } else { foreign::read(&text, table) };
-        Self { name, text, directives, foreign }
+        Self { name, text: Rc::new(text), directives, foreign }
     }
 }
 

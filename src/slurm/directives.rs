@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use bstr::BString;
 
-use super::getopt::{Getopt, Misuse, Token};
+use super::getopt::{Getopt, OptionError, Token};
 use super::option_name::Opt;
 use super::options::{OptionSpec, Table};
-use super::words::{self, End, Line, Place, Word};
+use super::words::{self, End, Place, Word};
 
 pub(super) const MARKERS: [&[u8]; 2] = [b"#SBATCH", b"#SLURM"];
 
@@ -23,26 +23,18 @@ pub struct Directive {
     pub place: Place,
 }
 
-/// Something in a directive that sbatch refuses or drops.
-#[derive(Clone, Debug)]
-pub struct Flaw {
-    pub kind: FlawKind,
+/// A word for which sbatch refuses the script.
+#[derive(Debug)]
+pub struct RefusedWord {
     pub place: Place,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum FlawKind {
-    Misuse(Misuse),
-    StrayWord,
-    UnclosedQuote,
-    EmptyWord,
+    /// `None` if the word is neither an option nor a value.
+    pub error: Option<OptionError>,
 }
 
 #[derive(Debug, Default)]
 pub struct Directives {
     /// One for each component, so at least one.
     pub sections: Vec<Vec<Directive>>,
-    pub flaws: Vec<Flaw>,
     /// The number of the line at which sbatch stops reading.
     pub first_command: Option<usize>,
 }
@@ -53,10 +45,11 @@ pub fn read(script: &[u8], table: Table<'_>) -> Directives {
     let mut section = Vec::new();
     for line in words::lines(script) {
         if let Some(marker) = MARKERS.iter().find(|marker| line.text.starts_with(marker)) {
-            let starts_section = gather(line, marker.len(), table, &mut section, &mut read.flaws);
-            if starts_section {
+            let (words, end) = words::split(line, marker.len(), table.release());
+            if words.is_empty() && matches!(end, End::Separator(_)) {
                 read.add_section(&std::mem::take(&mut section), table);
             }
+            section.extend(words);
         } else if line.is_command() {
             read.first_command = Some(line.number);
             break;
@@ -69,7 +62,7 @@ pub fn read(script: &[u8], table: Table<'_>) -> Directives {
 impl Directives {
     fn add_section(&mut self, words: &[Word], table: Table<'_>) {
         let mut section = Vec::new();
-        each_option(words, table, &mut self.flaws, |spec, value, place| {
+        each_option(words, table, drop, |spec, value, place| {
             if !is_inert(spec) {
                 section.push(Directive { name: spec.name, value: value.map(BString::from), place });
             }
@@ -78,48 +71,30 @@ impl Directives {
     }
 }
 
-/// Adds the line's words to `all`. Returns whether its first word was `hetjob`.
-pub(super) fn gather(
-    line: Line<'_>,
-    marker_length: usize,
-    table: Table<'_>,
-    all: &mut Vec<Word>,
-    flaws: &mut Vec<Flaw>,
-) -> bool {
-    let (words, end) = words::split(line, marker_length, table.release());
-    let starts_section = words.is_empty() && matches!(end, End::Separator(_));
-    all.extend(words);
-    flaws.extend(match end {
-        End::Line | End::Separator(_) => None,
-        End::EmptyWord(place) => Some(Flaw { kind: FlawKind::EmptyWord, place }),
-        End::UnclosedQuote(place) => Some(Flaw { kind: FlawKind::UnclosedQuote, place }),
-        End::LeadingColon(place) => Some(Flaw { kind: FlawKind::StrayWord, place }),
-    });
-    starts_section
-}
-
 pub(super) fn each_option(
     words: &[Word],
     table: Table<'_>,
-    flaws: &mut Vec<Flaw>,
+    mut refused: impl FnMut(RefusedWord),
     mut found: impl FnMut(&OptionSpec, Option<&[u8]>, Place),
 ) {
     let mut getopt = Getopt::new(table, words, 0);
     while let Some(token) = getopt.next() {
-        let (kind, word) = match token {
+        let (error, word) = match token {
             Token::Option { spec, value, words: range } => {
                 if let Some(place) = place_of(words, range) {
                     found(spec, value, place);
                 }
                 continue;
             }
-            Token::Misuse { misuse, word } => {
-                getopt.skip_guessed_value(&misuse, |_| false);
-                (FlawKind::Misuse(misuse), word)
+            Token::Error { error, word } => {
+                getopt.skip_guessed_value(&error, |_| false);
+                (Some(error), word)
             }
-            Token::Operand { word } => (FlawKind::StrayWord, word),
+            Token::Operand { word } => (None, word),
         };
-        flaws.extend(words.get(word).map(|word| Flaw { kind, place: word.place.clone() }));
+        if let Some(word) = words.get(word) {
+            refused(RefusedWord { place: word.place.clone(), error });
+        }
     }
 }
 

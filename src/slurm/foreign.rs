@@ -5,10 +5,10 @@ use std::collections::btree_map::Entry;
 
 use bstr::BString;
 
-use super::directives::{self, Directive, Flaw};
+use super::directives::{self, Directive, RefusedWord};
 use super::option_name::Opt;
 use super::options::Table;
-use super::words::{self, Line, Place, Word};
+use super::words::{self, End, Line, Place, Word};
 use super::{bsub, pbs};
 
 /// This scan goes on past the first command, until it has met this many lines that are not comments.
@@ -17,7 +17,7 @@ const LINES_SCANNED: usize = 100;
 #[derive(Debug, Default)]
 pub struct Foreign {
     pub options: BTreeMap<Opt, Translated>,
-    pub flaws: Vec<Flaw>,
+    pub refused: Vec<RefusedWord>,
     /// `#PBS -V`. sbatch ignores it, but its author counts on the environment.
     pub exports_all: bool,
 }
@@ -51,19 +51,29 @@ impl Merge {
 /// One `#BSUB` line is enough for `#PBS` lines not to be read.
 pub fn read(script: &[u8], table: Table<'_>) -> Foreign {
     let mut foreign = Foreign::default();
-    let mut flaws = Vec::new();
-    if let Some(mut words) = marked_words(script, b"#BSUB", table, &mut flaws) {
+    let mut refused = Vec::new();
+    if let Some(mut words) = marked_words(script, b"#BSUB", table, &mut refused) {
         bsub::respell(&mut words);
-        directives::each_option(&words, table.for_bsub(), &mut flaws, |spec, value, place| {
-            bsub::translate(spec.letter, value.unwrap_or_default(), &place, &mut foreign);
-        });
-    } else if let Some(words) = marked_words(script, b"#PBS", table, &mut flaws) {
-        directives::each_option(&words, table.for_pbs(), &mut flaws, |spec, value, place| {
-            let value = value.unwrap_or_default();
-            pbs::translate(spec.letter, value, &place, table.release(), &mut foreign);
-        });
+        directives::each_option(
+            &words,
+            table.for_bsub(),
+            |word| refused.push(word),
+            |spec, value, place| {
+                bsub::translate(spec.letter, value.unwrap_or_default(), &place, &mut foreign);
+            },
+        );
+    } else if let Some(words) = marked_words(script, b"#PBS", table, &mut refused) {
+        directives::each_option(
+            &words,
+            table.for_pbs(),
+            |word| refused.push(word),
+            |spec, value, place| {
+                let value = value.unwrap_or_default();
+                pbs::translate(spec.letter, value, &place, table.release(), &mut foreign);
+            },
+        );
     }
-    Foreign { flaws, ..foreign }
+    Foreign { refused, ..foreign }
 }
 
 /// The lines in which sbatch looks for them.
@@ -79,11 +89,15 @@ fn marked_words(
     script: &[u8],
     marker: &[u8],
     table: Table<'_>,
-    flaws: &mut Vec<Flaw>,
+    refused: &mut Vec<RefusedWord>,
 ) -> Option<Vec<Word>> {
-    let mut found = None;
+    let mut found: Option<Vec<Word>> = None;
     for line in scanned(script).filter(|line| line.text.starts_with(marker)) {
-        directives::gather(line, marker.len(), table, found.get_or_insert_default(), flaws);
+        let (words, end) = words::split(line, marker.len(), table.release());
+        found.get_or_insert_default().extend(words);
+        if let End::LeadingColon(place) = end {
+            refused.push(RefusedWord { place, error: None });
+        }
     }
     found
 }

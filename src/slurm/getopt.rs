@@ -9,12 +9,12 @@ use super::options::{Argument, Lookup, OptionSpec, Table};
 /// Each token names its words by their indices.
 pub enum Token<'t, 'w> {
     Option { spec: &'t OptionSpec, value: Option<&'w [u8]>, words: Range<usize> },
-    Misuse { misuse: Misuse, word: usize },
+    Error { error: OptionError, word: usize },
     Operand { word: usize },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Misuse {
+pub enum OptionError {
     UnknownName,
     UnknownLetter(u8),
     /// With the names that it could mean.
@@ -38,10 +38,14 @@ impl<'t, 'w, W: AsRef<[u8]>> Getopt<'t, 'w, W> {
     }
 
     /// After an unknown long option without `=`, skips the next word if that looks like its value.
-    pub fn skip_guessed_value(&mut self, misuse: &Misuse, is_operand: impl FnOnce(&[u8]) -> bool) {
+    pub fn skip_guessed_value(
+        &mut self,
+        error: &OptionError,
+        is_operand: impl FnOnce(&[u8]) -> bool,
+    ) {
         let bare =
             self.word(self.index.saturating_sub(1)).is_some_and(|word| !word.contains(&b'='));
-        if matches!(misuse, Misuse::UnknownName | Misuse::Ambiguous(_))
+        if matches!(error, OptionError::UnknownName | OptionError::Ambiguous(_))
             && bare
             && self
                 .word(self.index)
@@ -60,23 +64,23 @@ impl<'t, 'w, W: AsRef<[u8]>> Getopt<'t, 'w, W> {
             Some((name, value)) => (name, Some(value)),
             None => (body, None),
         };
-        let misuse = match self.table.by_prefix(name) {
+        let error = match self.table.by_prefix(name) {
             Lookup::Found(spec) if spec.argument == Argument::None && attached.is_some() => {
-                Misuse::UnwantedValue
+                OptionError::UnwantedValue
             }
             Lookup::Found(spec) => return self.with_value(spec, attached, word),
             Lookup::Ambiguous(specs) => {
-                Misuse::Ambiguous(specs.iter().map(|spec| spec.long.to_string()).collect())
+                OptionError::Ambiguous(specs.iter().map(|spec| spec.long.to_string()).collect())
             }
-            Lookup::Unknown => Misuse::UnknownName,
+            Lookup::Unknown => OptionError::UnknownName,
         };
-        Token::Misuse { misuse, word }
+        Token::Error { error, word }
     }
 
     fn short(&mut self, letter: u8, rest: &'w [u8], word: usize) -> Token<'t, 'w> {
         self.letters = &[];
         match self.table.by_letter(letter) {
-            None => Token::Misuse { misuse: Misuse::UnknownLetter(letter), word },
+            None => Token::Error { error: OptionError::UnknownLetter(letter), word },
             Some(spec) if spec.argument == Argument::None => {
                 self.letters = rest;
                 self.with_value(spec, None, word)
@@ -95,7 +99,7 @@ impl<'t, 'w, W: AsRef<[u8]>> Getopt<'t, 'w, W> {
             // The next word is taken whatever it looks like: `-J -p` names the job "-p".
             value = self.word(self.index);
             if value.is_none() {
-                return Token::Misuse { misuse: Misuse::MissingValue, word };
+                return Token::Error { error: OptionError::MissingValue, word };
             }
             self.index += 1;
         }

@@ -7,7 +7,7 @@ use bstr::BString;
 use super::context::Context;
 use crate::failure::Failure;
 use crate::findings::{Finding, Id, Severity};
-use crate::lint::{self, Subject};
+use crate::lint::{self, Submission};
 use crate::machine::{FileKind, Machine};
 use crate::name::WrappedName;
 use crate::policy::{self, Call, Verbosity};
@@ -90,7 +90,7 @@ fn findings(
     }
     let Call { line, table, env, machine, .. } = &call;
     let request = Request::read(line, env, *table, *machine, None)?;
-    let mut findings = lint::findings(Subject {
+    let mut findings = lint::findings(Submission {
         request: &request,
         line,
         table: *table,
