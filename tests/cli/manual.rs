@@ -1,4 +1,8 @@
 //! The man pages are made from two pages of docs/ and the program's own help. `SNAPSHOTS=overwrite` renews them.
+//! The manual's links are checked here too.
+
+use std::iter::Peekable;
+use std::str::Lines;
 
 use snapbox::{Data, assert_data_eq};
 
@@ -33,6 +37,46 @@ fn the_site_files_page_is_current() {
         &roff("docs/site-file.md"),
         ".BR slurmwrap (1),\n.BR slurm.conf (5)",
     );
+}
+
+#[test]
+fn the_readme_lists_every_page() {
+    let readme = std::fs::read_to_string(project_file("README.md")).unwrap();
+    for page in pages_in_docs() {
+        assert!(readme.contains(&format!("]({page}) |")), "the README's table lacks {page}");
+    }
+}
+
+#[test]
+fn every_link_leads_to_a_file_and_a_heading_that_exist() {
+    for page in pages_in_docs().chain(["README.md".into()]) {
+        let path = project_file(&page);
+        let text = std::fs::read_to_string(&path).unwrap();
+        let prose = text.split("```").step_by(2);
+        for link in prose.flat_map(|part| part.split("](").skip(1)) {
+            let target = link.split_once(')').unwrap().0;
+            let (file, anchor) = target.split_once('#').unwrap_or((target, ""));
+            let file = if file.is_empty() { path.clone() } else { path.with_file_name(file) };
+            assert!(target.contains("://") || file.exists(), "{page} links to {target}");
+            if !anchor.is_empty() && !target.contains("://") {
+                let linked = std::fs::read_to_string(file).unwrap();
+                let mut anchors = linked.lines().filter_map(anchor_of_heading);
+                assert!(anchors.any(|own| own == anchor), "{page} links to {target}");
+            }
+        }
+    }
+}
+
+fn pages_in_docs() -> impl Iterator<Item = String> {
+    let entries = std::fs::read_dir(project_file("docs")).unwrap();
+    entries.map(|entry| format!("docs/{}", entry.unwrap().file_name().display()))
+}
+
+/// The anchor that GitHub gives the line, if it is a heading.
+fn anchor_of_heading(line: &str) -> Option<String> {
+    let title = line.strip_prefix('#')?.trim_start_matches('#').trim();
+    let kept = title.replace(|c: char| !c.is_alphanumeric() && !" -_".contains(c), "");
+    Some(kept.to_lowercase().replace(' ', "-"))
 }
 
 fn check(name: &str, section: u8, summary: &str, body: &str, see_also: &str) {
@@ -91,6 +135,8 @@ fn roff(file: &str) -> String {
             page += ".SH DESCRIPTION\n";
         } else if let Some(heading) = first.strip_prefix("## ") {
             page += &format!(".SH {}\n", heading.to_uppercase());
+        } else if let Some(heading) = first.strip_prefix("### ") {
+            page += &format!(".SS {}\n", escaped(heading));
         } else if first.starts_with("```") {
             let code: String = lines
                 .by_ref()
@@ -105,11 +151,11 @@ fn roff(file: &str) -> String {
                 page += &entry(term, meaning);
             }
         } else if let Some(item) = first.strip_prefix("- ") {
-            page += &format!(".IP \\(bu 2\n{}", wrapped(item));
+            page += &format!(".IP \\(bu 2\n{}", list_item(item, &mut lines));
         } else if let Some((number, item)) =
             first.split_once(". ").filter(|(number, _)| number.parse::<u8>().is_ok())
         {
-            page += &format!(".IP {number}. 3\n{}", wrapped(item));
+            page += &format!(".IP {number}. 3\n{}", list_item(item, &mut lines));
         } else if !first.is_empty() {
             let rest = std::iter::from_fn(|| lines.next_if(|line| !line.is_empty()));
             page += &(paragraph.to_owned()
@@ -118,6 +164,12 @@ fn roff(file: &str) -> String {
         needs_break = !first.starts_with('#') && (needs_break || !first.is_empty());
     }
     page
+}
+
+/// An item goes on in the indented lines that follow it.
+fn list_item(first: &str, lines: &mut Peekable<Lines<'_>>) -> String {
+    let rest = std::iter::from_fn(|| lines.next_if(|line| line.starts_with("  ")));
+    wrapped(&rest.fold(first.to_owned(), |text, line| text + line))
 }
 
 /// `[Title](page.md#part)` becomes "Title (docs/page.md)".

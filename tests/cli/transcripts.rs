@@ -17,9 +17,12 @@ transcripts! {
     links: "tests/cli/transcripts/links.md",
     rejections: "tests/cli/transcripts/rejections.md",
     site_file_mistakes: "tests/cli/transcripts/site_file_mistakes.md",
-    the_page_on_deploying: "docs/deploying.md",
-    the_page_on_routes: "docs/routes.md",
     the_page_for_users: "docs/users.md",
+    the_page_on_commands: "docs/commands.md",
+    the_page_on_installing: "docs/installing.md",
+    the_page_on_a_new_site: "docs/new-site.md",
+    the_page_on_releases: "docs/slurm-releases.md",
+    the_page_on_routes: "docs/routes.md",
     the_site_files_page: "docs/site-file.md",
 }
 

@@ -18,8 +18,3 @@ fn check_transcript(name: &str) {
     let file = project_file(&format!("tests/cli/process/{name}.md"));
     transcript::check(&file, &Sandbox::new(), "console");
 }
-
-#[test]
-fn the_page_on_installing_shows_what_happens() {
-    transcript::check(&project_file("docs/installing.md"), &Sandbox::new(), "console");
-}

@@ -9,10 +9,3 @@ use crate::support::{Sandbox, project_file, transcript};
 fn every_message_reads_as_written() {
     transcript::check(&project_file("tests/cli/shells/messages.md"), &Sandbox::new(), "console");
 }
-
-#[test]
-fn the_manual_is_true() {
-    for page in ["docs/aliases.md", "docs/workflow-tools.md"] {
-        transcript::check(&project_file(page), &Sandbox::new(), "console");
-    }
-}

@@ -66,5 +66,5 @@ rule only:
 
 #[test]
 fn the_page_on_workflow_tools_is_true() {
-    transcript::check(&project_file("docs/workflow-tools.md"), &Frontend::new(), "console lab");
+    transcript::check(&project_file("docs/users.md"), &Frontend::new(), "console lab");
 }
