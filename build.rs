@@ -16,7 +16,7 @@ struct Row<'t> {
     long: &'t str,
     letter: &'t str,
     argument: &'t str,
-    kind: &'t str,
+    grammar: &'t str,
     releases: &'t str,
     components: &'t str,
     same_as: &'t str,
@@ -37,7 +37,7 @@ fn main() -> Result<()> {
     let write = |file, code: String| fs::write(Path::new(&folder).join(file), code);
     write("option_names.rs", option_names(&rows))?;
     write("families.rs", families(&rows))?;
-    Ok(write("options.rs", tables(&rows)?)?)
+    Ok(write("options.rs", tables(&rows)? + &grammars(&rows))?)
 }
 
 impl<'t> Row<'t> {
@@ -49,7 +49,7 @@ impl<'t> Row<'t> {
             long,
             letter,
             argument,
-            kind,
+            grammar,
             releases,
             components,
             same_as,
@@ -65,7 +65,7 @@ impl<'t> Row<'t> {
             long,
             letter,
             argument,
-            kind,
+            grammar,
             releases,
             components,
             same_as,
@@ -128,15 +128,28 @@ fn tables(rows: &[Row<'_>]) -> Result<String> {
     Ok(code)
 }
 
+/// Where an option's rows differ, the last one counts.
+fn grammars(rows: &[Row<'_>]) -> String {
+    let submitting = rows.iter().filter(|row| ["sbatch", "srun", "salloc"].contains(&row.command));
+    let grammars: BTreeMap<_, _> = submitting
+        .filter_map(|row| Some((variant(row.name()?), camel_case(row.grammar))))
+        .collect();
+    let arms = grammars.iter().map(|(name, grammar)| format!("{name} => Grammar::{grammar},\n"));
+    format!(
+        "fn submitting_grammar(name: Opt) -> Grammar {{ match name {{\n{}_ => Grammar::Text }} }}\n",
+        arms.collect::<String>()
+    )
+}
+
 fn option_spec(row: &Row<'_>) -> Result<String> {
     Ok(format!(
-        "OptionSpec {{ name: {}, long: {:?}, letter: {:?}, argument: Argument::{}, kind: Kind::{}, \
+        "OptionSpec {{ name: {}, long: {:?}, letter: {:?}, argument: Argument::{}, grammar: Grammar::{}, \
          releases: {}, kept: {}, variables: &{:?} }},\n",
         row.name().map_or_else(|| format!("Opt::Other({:?})", row.long), variant),
         row.long,
         row.letter.bytes().next(),
         camel_case(row.argument),
-        camel_case(row.kind),
+        camel_case(row.grammar),
         release_range(row.releases)?,
         row.components == "kept",
         row.variables.split_terminator(',').collect::<Vec<_>>(),

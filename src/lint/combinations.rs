@@ -13,9 +13,9 @@ use crate::slurm::Opt;
 use crate::slurm::command::Command;
 use crate::slurm::directives::Directive;
 use crate::slurm::families::Family;
-use crate::slurm::options::{Kind, Table};
+use crate::slurm::options::Table;
 use crate::slurm::release::{Release, Releases};
-use crate::slurm::values;
+use crate::slurm::values::Grammar;
 use crate::slurm::values::keywords::MAIL_TYPES;
 use crate::text::shown;
 
@@ -42,9 +42,9 @@ pub fn check(submission: Submission<'_>, mistakes: &mut Mistakes) {
 
 /// Whether they differ in meaning: `60` and `1:00:00` do not.
 pub fn differ(table: Table<'_>, one: &Directive, other: &Directive) -> bool {
-    let kind = table.get(one.name).map(|spec| spec.kind);
-    let kind = kind.filter(|kind| matches!(kind, Kind::Time | Kind::Size));
-    let quantity = |directive: &Directive| values::quantity(kind?, directive.value.as_ref()?);
+    let kind = table.get(one.name).map(|spec| spec.grammar);
+    let kind = kind.filter(|kind| matches!(kind, Grammar::Time | Grammar::Size));
+    let quantity = |directive: &Directive| kind?.quantity(directive.value.as_ref()?);
     // Mail types have a check of their own, since some releases add them up.
     one.name != Opt::MailType
         && one.value != other.value

@@ -12,8 +12,7 @@ use crate::findings::{Fix, Id};
 use crate::request::{Component, Script};
 use crate::slurm::Opt;
 use crate::slurm::getopt::{Getopt, Token};
-use crate::slurm::options::Kind;
-use crate::slurm::values::{self, digits};
+use crate::slurm::values::{Grammar, digits};
 use crate::slurm::words::Place;
 use crate::text::shown;
 
@@ -90,8 +89,8 @@ pub fn check(lines: &[DirectiveLine<'_>], job: &Component, mistakes: &mut Mistak
         }
     }
     for (option, kind, keys) in [
-        (Opt::Time, Kind::Time, &["walltime", "cput", "pcput"][..]),
-        (Opt::Mem, Kind::Size, &["mem"]),
+        (Opt::Time, Grammar::Time, &["walltime", "cput", "pcput"][..]),
+        (Opt::Mem, Grammar::Size, &["mem"]),
     ] {
         if is_left_to_script(job, option) {
             repeats(&lists, kind, keys, mistakes);
@@ -100,13 +99,18 @@ pub fn check(lines: &[DirectiveLine<'_>], job: &Component, mistakes: &mut Mistak
 }
 
 /// All of `keys` set one option, so the last wins. Only the first of them means what that option does.
-fn repeats(lists: &[List<'_>], kind: Kind, keys: &[&str], mistakes: &mut Mistakes) -> Option<()> {
+fn repeats(
+    lists: &[List<'_>],
+    kind: Grammar,
+    keys: &[&str],
+    mistakes: &mut Mistakes,
+) -> Option<()> {
     let fields = lists.iter().flat_map(|list| list.whole.split(b",").map(move |it| (list, it)));
     let given: Vec<_> = fields
         .filter_map(|(list, field)| {
             let (key, value) = field.text.split_once_str("=")?;
             let is_main = keys.iter().position(|known| known.as_bytes() == key)? == 0;
-            Some((list, field, is_main, values::quantity(kind, value)?))
+            Some((list, field, is_main, kind.quantity(value)?))
         })
         .collect();
     let ((last_list, last, last_is_main, in_force), earlier) = given.split_last()?;

@@ -5,9 +5,9 @@ use bstr::ByteSlice;
 use super::values::is_mail_type;
 use super::{gpus, repairs};
 use crate::slurm::Opt;
-use crate::slurm::options::{Kind, OptionSpec};
+use crate::slurm::options::OptionSpec;
 
-use crate::slurm::values::{array, digits};
+use crate::slurm::values::{Grammar, array, digits};
 
 /// Words that give away an explanation, where any word could be a name.
 const PROSE: &str = "a an and are as be by change default feature features for here if in is it job \
@@ -24,10 +24,10 @@ pub fn value(spec: &OptionSpec, pieces: &[&[u8]]) -> Option<Vec<u8>> {
     let items = || strays.iter().flat_map(|it| it.split_str(",")).filter(|it| !it.is_empty());
     let list_of = |is_item: fn(&[u8]) -> bool| items().all(is_item).then(|| with(","));
     let is_number = |word: &[u8]| digits(word.trim_with(|c| c == ':')).is_some();
-    match (spec.kind, spec.name) {
-        (Kind::Time, _) => repairs::time(&with(" ")).map(Vec::from),
+    match (spec.grammar, spec.name) {
+        (Grammar::Time, _) => repairs::time(&with(" ")).map(Vec::from),
         // In `4000 4 GB`, the second size only says the first again.
-        (Kind::Size, _) if !items().any(has_digit) => repairs::size(&with(" ")).map(Vec::from),
+        (Grammar::Size, _) if !items().any(has_digit) => repairs::size(&with(" ")).map(Vec::from),
         (_, Opt::Gres) if gpus::ends_in_count(given) => list_of(|it| it.contains(&b':')),
         (_, Opt::Gres | Opt::Gpus | Opt::GpusPerNode | Opt::GpusPerSocket | Opt::GpusPerTask) => {
             let value = with(":");

@@ -8,7 +8,7 @@ use crate::findings::Id;
 use crate::request::{Request, Setting};
 use crate::slurm::Opt;
 use crate::slurm::release::{Release, Releases};
-use crate::slurm::values::{gres, keywords, nodes};
+use crate::slurm::values::{gres, nodes};
 use crate::text::{listed, nearest, shown};
 
 /// An option's word, and the last release that does not know it.
@@ -89,7 +89,7 @@ fn nil_as_a_name(request: &Request, setting: &Setting, mistakes: &mut Mistakes) 
 }
 
 fn unknown_word(request: &Request, setting: &Setting, mistakes: &mut Mistakes) {
-    let words = keywords::of(setting.name).unwrap_or_default();
+    let words = setting.name.grammar().keywords();
     let is_known = |item: &[u8]| match setting.name {
         // Slurm looks only at the first letter.
         Opt::OpenMode => matches!(item, [b'a' | b'A' | b't' | b'T', ..]),

@@ -10,10 +10,10 @@ use crate::findings::{Fix, Id};
 use crate::request::{Origin, Request, Setting};
 use crate::slurm::Opt;
 use crate::slurm::directives::Directive;
-use crate::slurm::options::{Argument, Kind, OptionSpec, Table};
+use crate::slurm::options::{Argument, OptionSpec, Table};
 use crate::slurm::release::{Release, Releases};
-use crate::slurm::values::keywords::{self, MAIL_TYPES};
-use crate::slurm::values::{self, array, digits, leading_number};
+use crate::slurm::values::keywords::MAIL_TYPES;
+use crate::slurm::values::{Grammar as Kind, array, digits, leading_number};
 use crate::slurm::words::Place;
 use crate::text::{nearest, shown};
 
@@ -129,15 +129,16 @@ fn check_one(
 
 impl Grammar {
     fn of(spec: &OptionSpec) -> Self {
-        match (spec.kind, spec.name) {
+        match (spec.grammar, spec.name) {
             (_, Opt::Array) => Self::Array,
             (_, Opt::MailType) => Self::MailTypes,
             (_, Opt::Gres) => Self::Gres,
             (_, Opt::Gpus | Opt::GpusPerNode | Opt::GpusPerSocket | Opt::GpusPerTask) => Self::Gpus,
             (_, Opt::NtasksPerNode) => Self::Quantity(Kind::Positive),
             (Kind::Time | Kind::Size | Kind::Count | Kind::Positive | Kind::Nodes, _) => {
-                Self::Quantity(spec.kind)
+                Self::Quantity(spec.grammar)
             }
+            (Kind::Signed, _) => Self::Quantity(Kind::Count),
             _ => Self::Free,
         }
     }
@@ -150,7 +151,7 @@ impl Grammar {
             {
                 return Some(Effect::Silent);
             }
-            Self::Quantity(kind) => values::quantity(kind, value).is_none(),
+            Self::Quantity(kind) => kind.quantity(value).is_none(),
             Self::Array => array::size(value.strip_suffix(b",").unwrap_or(value)).is_none(),
             // One known type is enough for Slurm, which skips the others.
             Self::MailTypes if value.split_str(",").any(is_mail_type) => {
@@ -300,7 +301,7 @@ fn exclusive(request: &Request, setting: &Setting, mistakes: &mut Mistakes) -> O
     let is_among = |words: &[&str]| {
         words.iter().any(|word| setting.text().eq_ignore_ascii_case(word.as_bytes()))
     };
-    (!setting.text().is_empty() && !is_among(keywords::of(Opt::Exclusive)?)).then_some(())?;
+    (!setting.text().is_empty() && !is_among(Kind::Sharing.keywords())).then_some(())?;
     mistakes.add(Id::BadValue, Effect::StopsTheJob, |finding| {
         let fix = match (&setting.origin, &request.script) {
             _ if is_among(&["0", "no", "false", "off"]) => Some(edit::without(request, setting)),

@@ -64,7 +64,7 @@ fn policy_findings(jobs: &[Job<'_>], asked: &[Component]) -> Result<Vec<Finding>
     let mut findings = Vec::new();
     for ((job, asked), number) in jobs.iter().zip(asked).zip(1..) {
         let request = job.context.request;
-        if !request.is_whole {
+        if !request.is_fully_read {
             break;
         }
         let mut own = adjusted(limits::findings(job), std::slice::from_ref(job))?;

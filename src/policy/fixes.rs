@@ -10,8 +10,9 @@ use crate::request::{Amounts, Origin, Quantity, Setting};
 use crate::site::{Amount, Rule};
 use crate::slurm::Opt;
 use crate::slurm::families::Family;
-use crate::slurm::values::{UNLIMITED, gres, leading_number, size};
+use crate::slurm::values::{Grammar, UNLIMITED, leading_number, size};
 
+/// In the order in which a fix tries to change them.
 const GPU_OPTIONS: [Opt; 6] = [
     Opt::Gpus,
     Opt::Gres,
@@ -51,17 +52,12 @@ pub fn setting_to(job: &Job<'_>, name: Opt, value: impl AsRef<[u8]>) -> Fix {
 
 /// Takes the GPUs out of the option, and leaves its other resources.
 pub fn without_gpus(job: &Job<'_>, setting: &Setting) -> Option<Fix> {
-    let others = bstr::join(",", other_resources(setting.text()));
-    let is_list = [Opt::Gres, Opt::TresPerTask].contains(&setting.name);
-    if is_list && !others.is_empty() {
-        Some(setting_to(job, setting.name, others))
-    } else {
-        removal(setting)
-    }
+    let others = bstr::join(",", other_resources(setting));
+    if !others.is_empty() { Some(setting_to(job, setting.name, others)) } else { removal(setting) }
 }
 
 /// `limit`, or less if the partition or a rule allows less, so that two findings never suggest two values.
-pub fn tightest(job: &Job<'_>, option: Opt, limit: u64) -> u64 {
+pub fn lowest_maximum(job: &Job<'_>, option: Opt, limit: u64) -> u64 {
     let policy = job.context.policy;
     let binds = |rule: &&Rule| {
         rule.severity != Some(Severity::Warning)
@@ -115,7 +111,7 @@ pub struct Resize<'j> {
 
 /// Finds one option whose value can bring the amount within the goal, and the value that changes least.
 pub fn resize<'j>(job: &'j Job<'_>, amount: Amount, goal: Goal) -> Resize<'j> {
-    let levers = levers(job, amount);
+    let levers = options_that_set(job, amount);
     if let Some((culprit, value)) =
         levers.iter().find_map(|lever| Some((*lever, best_value(job, lever, amount, goal)?)))
     {
@@ -133,7 +129,7 @@ pub fn resize<'j>(job: &'j Job<'_>, amount: Amount, goal: Goal) -> Resize<'j> {
 }
 
 /// The job's options that bear on the amount, most direct first.
-pub fn levers<'j>(job: &'j Job<'_>, amount: Amount) -> Vec<&'j Setting> {
+pub fn options_that_set<'j>(job: &'j Job<'_>, amount: Amount) -> Vec<&'j Setting> {
     const TASKS: [Opt; 3] = [Opt::NtasksPerNode, Opt::Ntasks, Opt::Nodes];
     let names: Vec<Opt> = match amount {
         Amount::Gpus | Amount::GpusPerNode => {
@@ -148,7 +144,7 @@ pub fn levers<'j>(job: &'j Job<'_>, amount: Amount) -> Vec<&'j Setting> {
         Amount::ArraySize => vec![Opt::Array],
     };
     let bears =
-        |setting: &&Setting| !GPU_OPTIONS.contains(&setting.name) || setting.asks_for_gpus();
+        |setting: &&Setting| !setting.name.grammar().has_gres_entries() || setting.asks_for_gpus();
     names.into_iter().filter_map(|name| job.options.given(name)).filter(bears).collect()
 }
 
@@ -180,41 +176,28 @@ fn best_value(job: &Job<'_>, lever: &Setting, amount: Amount, goal: Goal) -> Opt
 
 /// The option's value with `number` as its count, keeping a GPU type and other resources.
 fn respelt(setting: &Setting, number: u64) -> Option<BString> {
-    let kind = setting
-        .gpus()
-        .counts
-        .into_keys()
-        .flatten()
-        .next()
-        .map(|kind| format!("{kind}:"))
-        .unwrap_or_default();
-    Some(match setting.name {
-        Opt::Nodelist => return None,
-        Opt::Gres => with_gpu_entry(setting.text(), format!("gpu:{kind}{number}").as_bytes()),
-        Opt::TresPerTask => {
-            with_gpu_entry(setting.text(), format!("gres/gpu:{kind}{number}").as_bytes())
+    let (grammar, text) = (setting.name.grammar(), setting.text());
+    Some(match grammar {
+        _ if setting.name == Opt::Nodelist => return None,
+        _ if grammar.has_gres_entries() => {
+            let gpu_type = setting.gpus().counts.into_keys().flatten().next();
+            let gpus = grammar.gpu_entry(gpu_type.as_ref().map(|name| name.as_slice()), number);
+            bstr::join(",", other_resources(setting).chain([gpus.as_slice()])).into()
         }
-        Opt::Array => {
-            let first = leading_number(setting.text()).map_or(1, |(first, _)| first);
-            let throttle = setting
-                .text()
-                .find("%")
-                .and_then(|at| setting.text().get(at..))
-                .unwrap_or_default();
+        Grammar::Array => {
+            let first = leading_number(text).map_or(1, |(first, _)| first);
+            let throttle = text.find("%").and_then(|at| text.get(at..)).unwrap_or_default();
             format!("{first}-{}{}", first.saturating_add(number - 1), throttle.as_bstr()).into()
         }
-        name if Family::Memory.members().contains(&name) => size::spell(number).into(),
-        _ => format!("{kind}{number}").into(),
+        Grammar::Size => size::spell(number).into(),
+        _ => number.to_string().into(),
     })
 }
 
-fn with_gpu_entry(list: &[u8], gpu: &[u8]) -> BString {
-    bstr::join(",", other_resources(list).chain([gpu])).into()
-}
-
-fn other_resources(list: &[u8]) -> impl Iterator<Item = &[u8]> {
-    list.split_str(",").filter(|entry| {
-        let name = gres::without_prefix(entry).split(|byte| b":=".contains(byte)).next();
-        !matches!(name, Some(b"" | b"gpu" | b"shard" | b"mps"))
-    })
+/// The option's GRES entries that ask for something other than GPUs.
+fn other_resources(setting: &Setting) -> impl Iterator<Item = &[u8]> {
+    let entries = setting.name.grammar().gres_entries(setting.text());
+    entries
+        .filter(|entry| !(entry.name.text.is_empty() || entry.is_gpu() || entry.is_share_of_gpu()))
+        .map(|entry| entry.whole.text)
 }

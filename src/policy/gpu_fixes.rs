@@ -1,6 +1,6 @@
 //! Guesses which GPU a mistaken request meant, and spells it rightly.
 
-use bstr::{BString, ByteSlice};
+use bstr::ByteSlice;
 
 use super::fixes::setting_to;
 use super::job::Job;
@@ -8,7 +8,8 @@ use crate::findings::Fix;
 use crate::request::Setting;
 use crate::site::Partition;
 use crate::slurm::Opt;
-use crate::slurm::values::{digits, gres};
+use crate::slurm::values::gres::{self, Entry};
+use crate::slurm::values::{Grammar, digits};
 use crate::text::{misspelt, nearest};
 
 /// Sorted, and each once.
@@ -54,11 +55,11 @@ pub fn one_gpu(job: &Job<'_>) -> Fix {
         return setting_to(job, zeroed, "1");
     }
     let types = types_in(&job.context.policy.partitions);
-    let (mut entries, mut gpu) = (Vec::new(), BString::from("gpu:1"));
-    for entry in job.options.value(Opt::Gres).unwrap_or_default().split_str(",") {
-        match meant_as_gpu(gres::without_prefix(entry), &types) {
+    let (mut entries, mut gpu) = (Vec::new(), Grammar::Gres.gpu_entry(None, 1));
+    for entry in gres::entries(job.options.value(Opt::Gres).unwrap_or_default()) {
+        match meant_as_gpu(&entry, &types) {
             Some(meant) => gpu = meant,
-            None => entries.push(entry),
+            None => entries.push(entry.whole.text),
         }
     }
     entries.push(&gpu);
@@ -66,44 +67,31 @@ pub fn one_gpu(job: &Job<'_>) -> Fix {
 }
 
 /// `GPU:2`, `gpus:2`, `a100:2`, `2` and `gpu:a100:0` all stand for a GPU request that Slurm does not see.
-fn meant_as_gpu(entry: &[u8], types: &[&str]) -> Option<BString> {
-    let fields: Vec<&[u8]> = entry.splitn(4, |byte| b":=".contains(byte)).collect();
-    let known =
-        |field: &[u8]| types.iter().find(|name| name.as_bytes().eq_ignore_ascii_case(field));
-    let name = fields.first()?.to_ascii_lowercase();
-    if !(matches!(name.as_slice(), b"" | b"gpu" | b"gpus" | b"none")
+fn meant_as_gpu(entry: &Entry<'_>, types: &[&str]) -> Option<Vec<u8>> {
+    let known_type = |word: &[u8]| {
+        types.iter().map(|name| name.as_bytes()).find(|name| name.eq_ignore_ascii_case(word))
+    };
+    let name = entry.name.text.to_ascii_lowercase();
+    let is_about_gpus = matches!(name.as_slice(), b"" | b"gpu" | b"gpus" | b"none")
         || digits(&name).is_some()
-        || known(&name).is_some())
-    {
-        return None;
-    }
-    let kind = fields
-        .iter()
-        .find_map(|field| known(field))
-        .map(|kind| format!("{kind}:"))
-        .unwrap_or_default();
-    Some(
-        format!("gpu:{kind}{}", fields.last().and_then(|field| digits(field)).unwrap_or(1).max(1))
-            .into(),
-    )
+        || known_type(&name).is_some();
+    let words = || std::iter::once(&entry.name).chain(&entry.fields).map(|part| part.text);
+    let count = words().next_back().and_then(digits).unwrap_or(1).max(1);
+    is_about_gpus.then(|| Grammar::Gres.gpu_entry(words().find_map(known_type), count))
 }
 
 /// The setting with `right` in place of the type `wrong`, or with no type there.
 pub fn with_type(job: &Job<'_>, setting: &Setting, wrong: &[u8], right: Option<&str>) -> Fix {
-    let is_list = [Opt::Gres, Opt::TresPerTask].contains(&setting.name);
-    let entries = setting.text().split_str(",").map(|entry| {
-        // In `gpu:gpu:1` it is the second that is the type.
-        let name_length =
-            if is_list { entry.find("gpu:").map_or(entry.len(), |at| at + 4) } else { 0 };
-        let (name, rest) = entry.split_at_checked(name_length).unwrap_or((entry, &[]));
-        match (rest.strip_prefix(wrong), right) {
-            (Some(count @ ([] | [b':' | b'=', ..])), Some(right)) => {
-                [name, right.as_bytes(), count].concat()
+    let retyped = |entry: Entry<'_>| match entry.fields.as_slice() {
+        [written, rest @ ..] if entry.is_gpu() && written.text == wrong => {
+            match (right, rest.first()) {
+                (Some(right), _) => entry.replacing(written.span.clone(), right.as_bytes()),
+                (None, Some(count)) => entry.replacing(written.span.start..count.span.start, b""),
+                (None, None) => entry.replacing(written.span.clone(), b"1"),
             }
-            (Some([b':' | b'=', count @ ..]), None) => [name, count].concat(),
-            (Some([]), None) => [name, b"1"].concat(),
-            _ => entry.to_vec(),
         }
-    });
-    setting_to(job, setting.name, bstr::join(",", entries))
+        _ => entry.whole.text.to_vec(),
+    };
+    let entries = setting.name.grammar().gres_entries(setting.text());
+    setting_to(job, setting.name, bstr::join(",", entries.map(retyped)))
 }

@@ -8,8 +8,7 @@ use crate::failure::Failure;
 use crate::request::{Amounts, Component, NodeSize, Quantity, Request, Setting};
 use crate::site::{Amount, Fact, Policy, Profile};
 use crate::slurm::Opt;
-use crate::slurm::options::Kind;
-use crate::slurm::values::{self, UNLIMITED, nodes};
+use crate::slurm::values::{Grammar, UNLIMITED, nodes};
 
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
@@ -77,11 +76,12 @@ impl<'a> Job<'a> {
     /// Whether Slurm may grant the job as much as `min`, though it asks for less.
     pub fn may_reach(&self, fact: &Fact, min: u64) -> bool {
         let most = match fact {
-            Fact::Amount(amount) => {
-                amount_in(&Amounts::most(&self.options, self.context.request.command), *amount)
-                    .least()
-            }
-            Fact::Option(name, Kind::Nodes) => {
+            Fact::Amount(amount) => amount_in(
+                &Amounts::most_granted(&self.options, self.context.request.command),
+                *amount,
+            )
+            .least(),
+            Fact::Option(name, Grammar::Nodes) => {
                 self.options.value(*name).and_then(nodes::range).and_then(|range| range.most)
             }
             _ => return false,
@@ -113,10 +113,10 @@ impl<'a> Job<'a> {
         let Call { name, env, machine, .. } = self.context.call;
         let one = |text: &[u8]| Value::Items(vec![text.into()]);
         let mut value = match fact {
-            Fact::Option(name, kind) => self
+            Fact::Option(name, grammar) => self
                 .options
                 .given(*name)
-                .map_or(Value::Unset, |setting| option_value(setting, *kind)),
+                .map_or(Value::Unset, |setting| option_value(setting, *grammar)),
             Fact::Count(name) => self.options.given(*name).map_or(Value::Unset, count_of_items),
             Fact::Amount(amount) => amount_in(&self.amounts, *amount).into(),
             Fact::GpuType if self.amounts.gpu_types.is_empty() => Value::Unset,
@@ -174,13 +174,13 @@ pub fn amount_in(amounts: &Amounts, amount: Amount) -> Quantity {
     }
 }
 
-fn option_value(setting: &Setting, kind: Kind) -> Value {
-    match kind {
-        Kind::Flag | Kind::Info | Kind::Text => Value::Items(vec![setting.text().into()]),
-        Kind::List => Value::Items(items(setting.text()).map(BString::from).collect()),
-        _ => match values::quantity(kind, setting.text()) {
+fn option_value(setting: &Setting, grammar: Grammar) -> Value {
+    match grammar {
+        _ if grammar.is_list() => Value::Items(items(setting.text()).map(BString::from).collect()),
+        _ if !grammar.is_quantity() => Value::Items(vec![setting.text().into()]),
+        _ => match grammar.quantity(setting.text()) {
             Some(0) if setting.name == Opt::MemPerGpu => Value::Unknown,
-            Some(0) if kind == Kind::Size && setting.name != Opt::Tmp => {
+            Some(0) if grammar == Grammar::Size && setting.name != Opt::Tmp => {
                 Quantity::Is(UNLIMITED).into()
             }
             quantity => Quantity::from(quantity).into(),

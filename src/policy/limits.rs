@@ -11,7 +11,7 @@ use crate::request::{Origin, Setting};
 use crate::site::{Amount, Partition, PartitionGpus};
 use crate::slurm::Opt;
 use crate::slurm::getopt::{Getopt, Token};
-use crate::slurm::values::time;
+use crate::slurm::values::{Grammar, time};
 use crate::text::{listed, shown};
 
 pub fn findings(job: &Job<'_>) -> Vec<Finding> {
@@ -46,12 +46,8 @@ fn gpu_required(job: &Job<'_>) -> Finding {
         let reason = format!("with fewer tasks than --{}, Slurm gives the job no GPU", ratio.name);
         return finding.at(request.source(ratio)).aside(reason);
     }
-    let of_gpus = |setting: &&Setting| {
-        matches!(
-            setting.name,
-            Opt::Gres | Opt::Gpus | Opt::GpusPerNode | Opt::GpusPerSocket | Opt::GpusPerTask
-        )
-    };
+    let of_gpus =
+        |setting: &&Setting| matches!(setting.name.grammar(), Grammar::Gres | Grammar::Gpus);
     if let Some(setting) = job.options.settings().find(of_gpus) {
         return match job.options.overridden(setting.name).filter(|earlier| earlier.asks_for_gpus())
         {
@@ -244,7 +240,7 @@ fn time_limit(job: &Job<'_>, partitions: &[&Partition]) -> Option<Finding> {
     let fix = fixes::setting_to(
         job,
         setting.name,
-        time::spell(fixes::tightest(job, setting.name, limit)),
+        time::spell(fixes::lowest_maximum(job, setting.name, limit)),
     );
     let finding =
         Finding::new(Id::TimeLimit, message).at(job.context.request.source(setting)).fix(fix);

@@ -101,7 +101,7 @@ fn apply_policy(
 ) -> Result<(), Failure> {
     let policy = site.cached_policy(profile)?;
     let context = job::Context { call, request, profile, policy: &policy, verbosity };
-    let mut defaults = if request.is_whole { fill::defaults(context)? } else { Vec::new() };
+    let mut defaults = if request.is_fully_read { fill::defaults(context)? } else { Vec::new() };
     defaults.retain(|default| !job_environment::passes_token_on(call, default));
     checks::run(context, &defaults, verbosity, &mut plan.findings)?;
     job_environment::let_steps_inherit(call, request, &defaults, plan);

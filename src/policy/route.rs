@@ -159,7 +159,7 @@ fn overrules_slurm_conf(
     let env = call.env.without(&variables::CLUSTER_CHOICE);
     let bared =
         Request::read(&call.line, &env, call.table, call.machine, profile.slurm_conf.as_deref())?;
-    Ok(!bared.is_whole || !other_clusters(profile, &bared).is_empty())
+    Ok(!bared.is_fully_read || !other_clusters(profile, &bared).is_empty())
 }
 
 fn send(

@@ -12,7 +12,8 @@ use crate::request::{Component, Origin, Setting};
 use crate::site::{Amount, Fact, Pattern, Rule, Unit};
 use crate::slurm::Opt;
 use crate::slurm::families::Family;
-use crate::slurm::options::{Argument, Kind};
+use crate::slurm::options::Argument;
+use crate::slurm::values::Grammar;
 use crate::text::{listed, nearest, shown};
 
 /// Each trial checks every rule again.
@@ -96,7 +97,7 @@ impl<'a> Check<'a> {
         let options = &self.job.options;
         match fact {
             Fact::Option(name, _) | Fact::Count(name) => options.given(*name),
-            Fact::Amount(amount) => fixes::levers(self.job, *amount).first().copied(),
+            Fact::Amount(amount) => fixes::options_that_set(self.job, *amount).first().copied(),
             Fact::GpuType => options.settings().find(|setting| setting.gpus().has_type()),
             Fact::Workdir => options.given(Opt::Chdir),
             _ => None,
@@ -145,7 +146,7 @@ impl<'a> Check<'a> {
             }
             Fact::Amount(Amount::ArraySize) => Some(fixes::setting_to(self.job, Opt::Array, "0")),
             Fact::Amount(Amount::MemPerNode | Amount::MemPerGpu) => {
-                Some(fixes::setting_to(self.job, Opt::Mem, self.sample(fact, Kind::Size)))
+                Some(fixes::setting_to(self.job, Opt::Mem, self.sample(fact, Grammar::Size)))
             }
             _ => None,
         };
@@ -170,7 +171,7 @@ impl<'a> Check<'a> {
     }
 
     /// A value to start from, within what the rules allow.
-    fn sample(self, fact: &Fact, kind: Kind) -> String {
+    fn sample(self, fact: &Fact, kind: Grammar) -> String {
         let allowed =
             self.peers.iter().flat_map(|rule| &rule.allow).find(|(allowed, _)| allowed == fact);
         if let Some(pattern) = allowed.and_then(|(_, patterns)| patterns.first()) {
@@ -292,7 +293,7 @@ impl<'a> Check<'a> {
 
     /// A job is never given less than its `--time-min`, so a limit on the time is one on that too.
     fn time(self, time: &Fact, max: u64) -> Result<Option<Finding>, Failure> {
-        let time_min = Fact::Option(Opt::TimeMin, Kind::Time);
+        let time_min = Fact::Option(Opt::TimeMin, Grammar::Time);
         let is_users = |setting: &Setting| !matches!(setting.origin, Origin::Site(_));
         if !self.setting(time).is_some_and(is_users)
             && let Some(finding) = self.bound(&time_min, Goal::AtMost(max))?
@@ -358,7 +359,7 @@ impl<'a> Check<'a> {
                 (change.culprit, change.fix)
             }
             (Fact::Option(name, _), Some(setting)) if matches!(goal, Goal::AtMost(_)) => {
-                let value = fact.spell(fixes::tightest(self.job, *name, limit));
+                let value = fact.spell(fixes::lowest_maximum(self.job, *name, limit));
                 (Some(setting), Some(fixes::setting_to(self.job, *name, value)))
             }
             (_, setting) => (

@@ -6,7 +6,7 @@ use super::component::{Component, Setting};
 use super::shape::{GpuRequest, NodeSize, Shape};
 use crate::slurm::Opt;
 use crate::slurm::command::Command;
-use crate::slurm::values::gres::{self, Gpus};
+use crate::slurm::values::gres::Gpus;
 use crate::slurm::values::{UNLIMITED, array, count, size};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -190,13 +190,7 @@ impl Amounts {
 impl Setting {
     /// The GPUs that this one option names.
     pub fn gpus(&self) -> Gpus {
-        match self.name {
-            Opt::Gres | Opt::TresPerTask => gres::gpus_in_list(self.text()),
-            Opt::Gpus | Opt::GpusPerNode | Opt::GpusPerSocket | Opt::GpusPerTask => {
-                gres::gpus_in_option(self.text())
-            }
-            _ => Gpus::default(),
-        }
+        self.name.grammar().gpus(self.text())
     }
 
     pub fn asks_for_gpus(&self) -> bool {

@@ -12,8 +12,9 @@ use crate::machine::Machine;
 use crate::slurm::Opt;
 use crate::slurm::command::Command;
 use crate::slurm::getopt::{Getopt, OptionError, Token};
-use crate::slurm::options::{Kind, OptionSpec, Table};
+use crate::slurm::options::{OptionSpec, Table};
 use crate::slurm::release::Release;
+use crate::slurm::values::Grammar;
 
 #[derive(Debug)]
 pub struct CommandLine {
@@ -249,6 +250,6 @@ fn prints_at_once(spec: &OptionSpec, value: Option<&[u8]>) -> bool {
     match spec.name {
         Opt::Gres => is("help") || is("list"),
         Opt::MemBind => is("help"),
-        _ => spec.kind == Kind::Info,
+        _ => spec.grammar == Grammar::Info,
     }
 }

@@ -48,7 +48,7 @@ pub struct Request {
     pub script: Option<Script>,
     /// False if Slurm will read something that we could not, or may only print its help. Nothing can
     /// then be filled in or checked.
-    pub is_whole: bool,
+    pub is_fully_read: bool,
     user_defaults: Vec<Rc<Setting>>,
 }
 
@@ -70,7 +70,7 @@ impl Request {
             component.value(Opt::Hint).is_some_and(|hint| hint.eq_ignore_ascii_case(b"help"))
         });
         let lacks_script = wants_script && request.script.is_none();
-        request.is_whole &= !(lacks_script || prints_hints || line.may_only_print);
+        request.is_fully_read &= !(lacks_script || prints_hints || line.may_only_print);
         Ok(request)
     }
 
@@ -94,11 +94,11 @@ impl Request {
         let sections = script.as_ref().map_or(0, |script| script.directives.sections.len());
         let count = line.stretches.len().max(sections);
         let copied = script.as_ref().map_or(0, |script| script.foreign.size());
-        let is_whole = count <= MOST_COMPONENTS
+        let is_fully_read = count <= MOST_COMPONENTS
             && copied.saturating_mul(count * count) <= MOST_FOREIGN_BYTES_COPIED;
         let layers = Layers { user_defaults: &user_defaults, script: script.as_ref(), env, line };
-        let components = layers.merge(table, if is_whole { count } else { 1 });
-        Self { command: line.command, components, script, is_whole, user_defaults }
+        let components = layers.merge(table, if is_fully_read { count } else { 1 });
+        Self { command: line.command, components, script, is_fully_read, user_defaults }
     }
 
     /// What the release of `table` would make of the same words.

@@ -23,7 +23,7 @@ struct Grant {
 
 impl Amounts {
     /// The per-node amounts are those of the emptiest node.
-    pub fn most(component: &Component, command: Command) -> Self {
+    pub fn most_granted(component: &Component, command: Command) -> Self {
         let least = Self::for_command(component, command, None);
         let asked = GpuRequest::of(component);
         let Some(mut shape) = Shape::of(component, &asked, command) else {

@@ -7,9 +7,8 @@ use super::component::{Component, Setting};
 use super::cores::Cores;
 use crate::slurm::Opt;
 use crate::slurm::command::Command;
-use crate::slurm::options::Kind;
 use crate::slurm::values::gres::{self, Gpus};
-use crate::slurm::values::{self, UNLIMITED, nodes, size};
+use crate::slurm::values::{self, Grammar, UNLIMITED, nodes, size};
 
 /// The GPU options are constraints that must all hold; none overrides another.
 pub struct GpuRequest {
@@ -86,7 +85,7 @@ impl Shape {
         let number = |name| {
             component
                 .value(name)
-                .map_or(Some(None), |text| values::quantity(Kind::Positive, text).map(Some))
+                .map_or(Some(None), |text| Grammar::Positive.quantity(text).map(Some))
         };
         let (stated_tasks, per_node) = (number(Opt::Ntasks)?, number(Opt::NtasksPerNode)?);
         let tasks_per_gpu = number(Opt::NtasksPerGpu)?.or(number(Opt::NtasksPerTres)?);

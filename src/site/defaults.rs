@@ -6,8 +6,8 @@ use super::facts::name_meant;
 use super::reader::{Node, Reader};
 use super::unit::Unit;
 use crate::slurm::Opt;
-use crate::slurm::options::{self, Argument, Kind, OptionSpec};
-use crate::slurm::values::{self, array, gres, keywords};
+use crate::slurm::options::{self, Argument, OptionSpec};
+use crate::slurm::values::{Grammar, Validity};
 use crate::text::{listed, shown};
 
 #[derive(Clone, Debug)]
@@ -37,7 +37,7 @@ pub fn read(
                 "a default would route submissions, but not squeue or scancel",
                 "set the profile's own key: cluster = \"NAME\"",
             );
-        } else if spec.kind == Kind::Info || [Opt::Wrap, Opt::Jobid].contains(&spec.name) {
+        } else if spec.grammar == Grammar::Info || [Opt::Wrap, Opt::Jobid].contains(&spec.name) {
             reader.mistake(
                 key.span(),
                 format!("--{name} would change what the command does, so it cannot be a default"),
@@ -64,41 +64,28 @@ fn value(spec: &OptionSpec, node: &Node<'_>, reader: &mut Reader) -> Option<Opti
             reader.boolean(node).map(|_| None)
         }
         _ => {
-            if let Some(unit @ (Unit::Time | Unit::Size)) = Unit::of(spec.kind) {
+            if let Some(unit @ (Unit::Time | Unit::Size)) = Unit::of(spec.grammar) {
                 reader.quantity(node, unit)?;
             }
             let text = reader.word(node)?;
-            let keywords = keywords::of(spec.name);
-            let is_among = |words: &[&str]| {
-                text.split(',').all(|item| words.iter().any(|word| word.eq_ignore_ascii_case(item)))
-            };
-            if is_readable(spec, &text) && keywords.is_none_or(is_among) {
-                Some(Some(text))
-            } else {
-                reader.refuse(
-                    node,
-                    format!("Slurm cannot read \"{}\" as a value of --{}", shown(text), spec.long),
-                    keywords.map(|words| format!("it takes {}", listed(words))).unwrap_or_default(),
-                )
+            if is_valid(spec.grammar, &text) {
+                return Some(Some(text));
             }
+            let help = match spec.grammar.keywords() {
+                [] => String::new(),
+                keywords => format!("it takes {}", listed(keywords)),
+            };
+            let message =
+                format!("Slurm cannot read \"{}\" as a value of --{}", shown(text), spec.long);
+            reader.refuse(node, message, help)
         }
     }
 }
 
-fn is_readable(spec: &OptionSpec, text: &str) -> bool {
-    let bytes = text.as_bytes();
-    match spec.name {
-        _ if text.is_empty() => false,
-        Opt::Array => array::size(bytes).is_some(),
-        Opt::Gres | Opt::TresPerTask => {
-            let is_share = |entry: &[u8]| entry.starts_with(b"shard") || entry.starts_with(b"mps");
-            let mut entries = bytes.split(|&byte| byte == b',').map(gres::without_prefix);
-            entries.all(|entry| {
-                entry.first().is_some_and(u8::is_ascii_alphabetic)
-                    && (is_share(entry) || !gres::gpus_in_list(entry).uncounted)
-            })
-        }
-        Opt::Nice => values::count(text.trim_start_matches('-').as_bytes()).is_some(),
-        _ => Unit::of(spec.kind).is_none() || values::quantity(spec.kind, bytes).is_some(),
-    }
+/// A default reaches every job, so it must be more than tolerated.
+fn is_valid(grammar: Grammar, text: &str) -> bool {
+    let is_valid =
+        |text: &str| !text.is_empty() && grammar.validate(text.as_bytes()) == Validity::Valid;
+    // Version 1 of the site file takes a list of keywords even where Slurm takes only one.
+    if grammar.keywords().is_empty() { is_valid(text) } else { text.split(',').all(is_valid) }
 }

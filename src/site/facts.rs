@@ -6,12 +6,13 @@ use std::ops::Range;
 use super::reader::Reader;
 use super::unit::Unit;
 use crate::slurm::Opt;
-use crate::slurm::options::{self, Kind, OptionSpec, Table};
+use crate::slurm::options::{self, OptionSpec, Table};
+use crate::slurm::values::Grammar;
 use crate::text::{nearest, shown};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Fact {
-    Option(Opt, Kind),
+    Option(Opt, Grammar),
     /// The number of items in that option's list.
     Count(Opt),
     Amount(Amount),
@@ -65,10 +66,10 @@ impl Fact {
         let option = || options::submitting(name, plugins);
         let counted = || {
             options::submitting(name.strip_prefix("count.")?, plugins)
-                .filter(|spec| matches!(spec.kind, Kind::List | Kind::Text))
+                .filter(|spec| !spec.grammar.is_flag() && !spec.grammar.is_quantity())
         };
         named
-            .or_else(|| option().map(|spec| Self::Option(spec.name, spec.kind)))
+            .or_else(|| option().map(|spec| Self::Option(spec.name, spec.grammar)))
             .or_else(|| counted().map(|spec| Self::Count(spec.name)))
     }
 
@@ -95,7 +96,7 @@ impl Fact {
     /// `None` for a fact that is not a quantity.
     pub fn unit(&self) -> Option<Unit> {
         match self {
-            Self::Option(_, kind) => Unit::of(*kind),
+            Self::Option(_, grammar) => Unit::of(*grammar),
             Self::Amount(Amount::MemPerNode | Amount::MemPerGpu) => Some(Unit::Size),
             Self::Amount(_) | Self::Count(_) => Some(Unit::Count),
             _ => None,

@@ -11,7 +11,8 @@ use super::reader::{Node, Reader, boolean_meant, items};
 use crate::findings::{Id, Severity};
 use crate::slurm::Opt;
 use crate::slurm::command::Command;
-use crate::slurm::options::{Kind, OptionSpec};
+use crate::slurm::options::OptionSpec;
+use crate::slurm::values::Grammar;
 use crate::text::{is_unprintable, misspelt, shown};
 
 const KEYS: [&str; 12] = [
@@ -283,7 +284,7 @@ impl RuleReader<'_> {
     }
 
     fn patterns(&mut self, fact: &Fact, node: &Node<'_>) -> Option<Vec<Pattern>> {
-        if let Fact::Option(name, Kind::Flag | Kind::Info) = fact {
+        if let Fact::Option(name, Grammar::Flag | Grammar::Info) = fact {
             let meant = node.get_ref().as_str().and_then(boolean_meant);
             let help = meant.map_or_else(
                 || "test it with true or false".into(),
@@ -324,12 +325,9 @@ impl RuleReader<'_> {
                 "write one of \"sbatch\", \"srun\", \"salloc\"",
             );
         }
-        if text.contains(',')
-            && matches!(
-                fact,
-                Fact::Option(_, Kind::List) | Fact::GpuType | Fact::User | Fact::Group | Fact::Host
-            )
-        {
+        let has_items = matches!(fact, Fact::Option(_, grammar) if grammar.is_list())
+            || matches!(fact, Fact::GpuType | Fact::User | Fact::Group | Fact::Host);
+        if text.contains(',') && has_items {
             let help = for_comma(fact, &text);
             return self.reader.refuse(node, "a comma in a text does not make a list", help);
         }

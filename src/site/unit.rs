@@ -1,7 +1,6 @@
 //! What a number in the site file measures.
 
-use crate::slurm::options::Kind;
-use crate::slurm::values::{UNLIMITED, size, time};
+use crate::slurm::values::{Grammar, UNLIMITED, size, time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unit {
@@ -11,12 +10,11 @@ pub enum Unit {
 }
 
 impl Unit {
-    pub fn of(kind: Kind) -> Option<Self> {
-        match kind {
-            Kind::Time => Some(Self::Time),
-            Kind::Size => Some(Self::Size),
-            Kind::Count | Kind::Positive | Kind::Nodes | Kind::Gpus => Some(Self::Count),
-            Kind::Flag | Kind::Info | Kind::Text | Kind::List => None,
+    pub fn of(grammar: Grammar) -> Option<Self> {
+        match grammar {
+            Grammar::Time => Some(Self::Time),
+            Grammar::Size => Some(Self::Size),
+            _ => grammar.is_quantity().then_some(Self::Count),
         }
     }
 

@@ -3,6 +3,7 @@
 use super::command::Command;
 use super::option_name::Opt;
 use super::release::{Release, Releases};
+use super::values::Grammar;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Argument {
@@ -12,24 +13,6 @@ pub enum Argument {
     Optional,
 }
 
-/// How an option's value reads.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    Flag,
-    /// Prints something and exits.
-    Info,
-    Text,
-    /// Items separated by commas.
-    List,
-    Time,
-    Size,
-    Count,
-    /// A count that Slurm refuses unless it is above zero.
-    Positive,
-    Nodes,
-    Gpus,
-}
-
 #[derive(Clone, Debug)]
 pub struct OptionSpec {
     pub name: Opt,
@@ -37,7 +20,7 @@ pub struct OptionSpec {
     pub long: &'static str,
     pub letter: Option<u8>,
     pub argument: Argument,
-    pub kind: Kind,
+    pub grammar: Grammar,
     /// The releases for which this row holds. An option that changed has several rows.
     pub releases: Releases,
     /// Whether the value carries into the next component of a heterogeneous job.
@@ -47,6 +30,13 @@ pub struct OptionSpec {
 }
 
 include!(concat!(env!("OUT_DIR"), "/options.rs"));
+
+impl Opt {
+    /// How sbatch, srun and salloc read the option's value.
+    pub fn grammar(self) -> Grammar {
+        submitting_grammar(self)
+    }
+}
 
 impl OptionSpec {
     /// An option that a site's SPANK plugin adds.
@@ -58,7 +48,7 @@ impl OptionSpec {
             long,
             letter: None,
             argument,
-            kind: if argument == Argument::None { Kind::Flag } else { Kind::Text },
+            grammar: if argument == Argument::None { Grammar::Flag } else { Grammar::Text },
             releases: Releases::ALL,
             kept: false,
             variables: &[],

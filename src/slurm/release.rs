@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use super::values::numbers::digits;
+
 /// A major release, such as 24.11. Only those from `OLDEST` to `NEWEST` are known.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Release {
@@ -9,27 +11,36 @@ pub struct Release {
     month: u8,
 }
 
-impl Release {
-    pub const V22_05: Self = Self::new(22, 5);
-    pub const V23_02: Self = Self::new(23, 2);
-    pub const V23_11: Self = Self::new(23, 11);
-    pub const V24_05: Self = Self::new(24, 5);
-    pub const V24_11: Self = Self::new(24, 11);
-    pub const V25_05: Self = Self::new(25, 5);
-    pub const V25_11: Self = Self::new(25, 11);
-    pub const V26_05: Self = Self::new(26, 5);
+/// Makes a constant for each release and the list of them all, so that neither can be forgotten.
+macro_rules! known_releases {
+    ($($name:ident = ($year:literal, $month:literal),)*) => {
+        impl Release {
+            $(pub const $name: Self = Self::new($year, $month);)*
+            /// Oldest first.
+            pub const KNOWN: [Self; [$($year),*].len()] = [$(Self::$name),*];
+        }
 
-    /// Oldest first.
-    pub const KNOWN: [Self; 8] = [
-        Self::V22_05,
-        Self::V23_02,
-        Self::V23_11,
-        Self::V24_05,
-        Self::V24_11,
-        Self::V25_05,
-        Self::V25_11,
-        Self::V26_05,
-    ];
+        #[test]
+        fn known_releases_are_in_order_and_match_their_names() {
+            assert!(Release::KNOWN.is_sorted_by(|older, newer| older < newer));
+            $(assert_eq!(stringify!($name), format!("V{}", Release::$name).replace('.', "_"));)*
+        }
+    };
+}
+
+// A new release is a line here, and rows in `options.tsv` for the options that it changes.
+known_releases! {
+    V22_05 = (22, 5),
+    V23_02 = (23, 2),
+    V23_11 = (23, 11),
+    V24_05 = (24, 5),
+    V24_11 = (24, 11),
+    V25_05 = (25, 5),
+    V25_11 = (25, 11),
+    V26_05 = (26, 5),
+}
+
+impl Release {
     pub const OLDEST: Self = Self::KNOWN[0];
     pub const NEWEST: Self = {
         let [.., newest] = Self::KNOWN;
@@ -44,8 +55,8 @@ impl Release {
     pub fn parse(version: &str) -> Option<Self> {
         let mut fields = version.split('.');
         let mut number = || {
-            let digits = fields.next().filter(|field| field.len() == 2)?;
-            super::values::digits(digits.as_bytes())?.try_into().ok()
+            let field = fields.next().filter(|field| field.len() == 2)?;
+            digits(field.as_bytes())?.try_into().ok()
         };
         Some(Self::new(number()?, number()?)).filter(|release| (1..=12).contains(&release.month))
     }
@@ -96,7 +107,7 @@ mod tests {
             ("22.05.8", "22.05"),
             ("25.05.0-0rc1", "25.05"),
             ("20.11", "22.05"),
-            ("31.05", "26.05"),
+            ("99.05", &Release::NEWEST.to_string()),
         ] {
             assert_eq!(Release::parse(version).unwrap().nearest_known().to_string(), known);
         }

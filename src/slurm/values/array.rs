@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 
-use super::digits;
+use super::numbers::digits;
 
 /// Above this many indices, overlaps are not sought: the longest range stands for the array.
 const MOST_INDICES_LISTED: u64 = 1 << 20;

@@ -1,6 +1,5 @@
-//! The options that take only certain words.
+//! The words of the options that take only certain words.
 
-use crate::slurm::option_name::Opt;
 use crate::slurm::release::Release;
 
 pub const MAIL_TYPES: [&str; 13] = [
@@ -19,17 +18,12 @@ pub const MAIL_TYPES: [&str; 13] = [
     "ARRAY_TASKS",
 ];
 
+pub const HINTS: [&str; 4] = ["compute_bound", "memory_bound", "multithread", "nomultithread"];
+pub const OPEN_MODES: [&str; 2] = ["append", "truncate"];
+pub const SHARING_MODES: [&str; 6] =
+    ["user", "mcs", "topo", "exclusive", "oversubscribe", "allocation"];
+
 /// Later releases let a repeated `--mail-type` replace the earlier one, as other options do.
 pub fn mail_types_accumulate(release: Release) -> bool {
     release <= Release::V24_11
-}
-
-pub fn of(option: Opt) -> Option<&'static [&'static str]> {
-    Some(match option {
-        Opt::Exclusive => &["user", "mcs", "topo", "exclusive", "oversubscribe", "allocation"],
-        Opt::Hint => &["compute_bound", "memory_bound", "multithread", "nomultithread"],
-        Opt::MailType => &MAIL_TYPES,
-        Opt::OpenMode => &["append", "truncate"],
-        _ => return None,
-    })
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use bstr::ByteSlice;
 
-use super::{digits, leading_number, without_padding};
+use super::numbers::{digits, leading_number, without_padding};
 
 /// Above this, hosts named twice are not sought: the largest pattern stands for the list.
 const MOST_BYTES_LISTED: u64 = 1 << 14;

@@ -1,6 +1,6 @@
 //! Sizes: a whole number of MiB, or of `K`, `M`, `G` or `T` with an optional `B`. All units are binary.
 
-use super::{UNLIMITED, leading_number, without_padding};
+use super::numbers::{UNLIMITED, leading_number, without_padding};
 
 pub fn mebibytes(text: &[u8]) -> Option<u64> {
     let (number, unit) = leading_number(without_padding(text))?;

@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 
-use super::{UNLIMITED, digits};
+use super::numbers::{UNLIMITED, digits};
 
 /// Seconds round up, and a total of zero means no limit.
 pub fn minutes(text: &[u8]) -> Option<u64> {

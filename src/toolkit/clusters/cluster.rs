@@ -2,9 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use bstr::ByteSlice;
+
 use super::inventory::{Inventory, Resource};
 use crate::site::PartitionGpus;
-use crate::slurm::values::{gres, time};
+use crate::slurm::values::gres::{self, Entry};
+use crate::slurm::values::time;
 use crate::text::is_unprintable;
 
 pub struct Cluster {
@@ -87,11 +90,14 @@ impl Cluster {
             let line = |key| {
                 lines.iter().find_map(|line| line.trim().strip_prefix(key)).unwrap_or_default()
             };
-            let gres: String = line("Gres=").split(['(', ')']).step_by(2).collect();
+            let gres: Vec<Entry<'_>> = gres::entries_of_node(line("Gres=").as_bytes()).collect();
             let gpus = Gpus::of_node(&gres);
             note(Resource::Node, &mut first.split_whitespace().take(1));
             note(Resource::Feature, &mut line("AvailableFeatures=").split(','));
-            note(Resource::Gres, &mut gres.split(',').filter_map(|entry| entry.split(':').next()));
+            note(
+                Resource::Gres,
+                &mut gres.iter().filter_map(|entry| entry.name.text.to_str().ok()),
+            );
             let types = gpus.iter().flat_map(|gpus| gpus.by_type.keys());
             note(Resource::GpuType, &mut types.map(String::as_str));
             node_aliases.extend(field(&lines, "NodeHostName").map(String::from));
@@ -167,21 +173,17 @@ impl Gpus {
         }
     }
 
-    /// From a list such as `gpu:a100:2,gpu:a100:2,shard:16`, without its sockets. `None` if it cannot be read.
-    fn of_node(list: &str) -> Option<Self> {
+    /// A node may have several entries of one type, which add up. `None` if one cannot be read.
+    fn of_node(gres: &[Entry<'_>]) -> Option<Self> {
         let mut node = Self::default();
-        for entry in list.split(',') {
-            let fields: Vec<&str> =
-                entry.split(':').filter(|field| !["", "no_consume"].contains(field)).collect();
-            if fields.first() != Some(&"gpu") {
-                continue;
-            }
-            let gpus = gres::gpus_in_list(fields.join(":").as_bytes());
-            node.total = node.total.saturating_add(gpus.total()?);
-            for (kind, count) in gpus.counts {
-                node.defy_types |= kind.is_none();
-                if let Some(kind) = kind {
-                    let sum = node.by_type.entry(kind.to_string()).or_default();
+        for entry in gres.iter().filter(|entry| entry.is_gpu()) {
+            let (gpu_type, count) = entry.type_and_count()?;
+            node.total = node.total.saturating_add(count);
+            match gpu_type {
+                _ if count == 0 => {}
+                None => node.defy_types = true,
+                Some(name) => {
+                    let sum = node.by_type.entry(name.text.to_str_lossy().into()).or_default();
                     *sum = sum.saturating_add(count);
                 }
             }

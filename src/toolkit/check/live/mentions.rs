@@ -7,7 +7,8 @@ use wildmatch::WildMatch;
 
 use crate::site::{Fact, Pattern, Policy, Predicate};
 use crate::slurm::Opt;
-use crate::slurm::values::gres;
+use crate::slurm::values::Grammar;
+use crate::slurm::values::gres::{self, Entry};
 use crate::toolkit::clusters::inventory::Resource;
 
 const WILDCARDS: [char; 2] = ['*', '?'];
@@ -85,17 +86,10 @@ fn names_in(option: Opt, value: &str, is_pattern: bool) -> Vec<(Resource, String
         Opt::Account => each(Resource::Account, &value.to_ascii_lowercase()),
         Opt::Constraint | Opt::Prefer | Opt::Batch => features(value, is_pattern),
         Opt::Licenses => value.split([',', ';', '|']).map(license).collect(),
-        Opt::Gres => items.flat_map(gres_entry).collect(),
-        Opt::Gpus | Opt::GpusPerNode | Opt::GpusPerSocket | Opt::GpusPerTask => {
-            items.filter_map(gpu_type).collect()
+        _ if option.grammar().has_gres_entries() => {
+            let entries = option.grammar().gres_entries(value.as_bytes());
+            entries.flat_map(|entry| names_in_gres_entry(option.grammar(), &entry)).collect()
         }
-        Opt::TresPerTask => items
-            .flat_map(|entry| match entry.split_once([':', '/']) {
-                Some(("gres", rest)) => gres_entry(rest),
-                Some(("license", rest)) => vec![license(rest)],
-                _ => Vec::new(),
-            })
-            .collect(),
         // A value with a slash names a file.
         Opt::Nodelist | Opt::Exclude if value.contains(['/', '{']) => Vec::new(),
         Opt::Nodelist | Opt::Exclude if !value.contains(WILDCARDS) => {
@@ -132,24 +126,29 @@ fn license(entry: &str) -> (Resource, String) {
     (Resource::License, up_to_star(entry.split([':', '=', '(']).next().unwrap_or(entry)).into())
 }
 
-/// From `name[:type][:count]`.
-fn gres_entry(entry: &str) -> Vec<(Resource, String)> {
-    let entry = gres::without_prefix(entry.as_bytes()).to_str_lossy();
-    let (name, rest) = entry.split_once([':', '=']).unwrap_or((&entry, ""));
-    if name.eq_ignore_ascii_case("none") {
-        return Vec::new();
+fn names_in_gres_entry(grammar: Grammar, entry: &Entry<'_>) -> Vec<(Resource, String)> {
+    let name = entry.name.text.to_str_lossy();
+    match grammar {
+        Grammar::Gpus => Vec::from_iter(gpu_type(entry)),
+        Grammar::Tres if entry.prefix.text.is_empty() => {
+            let whole = entry.whole.text.to_str_lossy();
+            let licensed = whole.split_once([':', '/']).filter(|(kind, _)| *kind == "license");
+            Vec::from_iter(licensed.map(|(_, rest)| license(rest)))
+        }
+        _ if name.eq_ignore_ascii_case("none") => Vec::new(),
+        _ => [(Resource::Gres, up_to_star(&name).into())]
+            .into_iter()
+            .chain(gpu_type(entry))
+            .collect(),
     }
-    let kind = gpu_type(rest).filter(|_| name == "gpu");
-    std::iter::once((Resource::Gres, up_to_star(name).into())).chain(kind).collect()
 }
 
-/// From `[type:]count`. A field that could be the count is not taken for a type.
-fn gpu_type(entry: &str) -> Option<(Resource, String)> {
-    let field = up_to_star(entry.split([':', '=']).next()?);
-    let is_type = if field.contains(WILDCARDS) {
-        gres::gpus_in_option(field.replace('?', "1").trim_end_matches('*').as_bytes()).has_type()
-    } else {
-        field.len() < entry.len() || gres::gpus_in_option(field.as_bytes()).has_type()
-    };
+/// A field that could be the count is not taken for a type.
+fn gpu_type(entry: &Entry<'_>) -> Option<(Resource, String)> {
+    let field = entry.fields.first().filter(|_| entry.is_gpu())?.text.to_str_lossy();
+    let field = up_to_star(&field);
+    let sample = field.replace('?', "1");
+    let is_type = gres::gpus_in_option(sample.trim_end_matches('*').as_bytes()).has_type()
+        || entry.fields.len() > 1 && !field.contains(WILDCARDS);
     is_type.then(|| (Resource::GpuType, field.into()))
 }
