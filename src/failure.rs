@@ -35,13 +35,15 @@ impl Status {
     }
 }
 
+/// What ends the call: an exit status, and one or more messages that give the reason.
 #[derive(Clone, Debug)]
 pub struct Failure {
     pub status: Status,
     pub diagnostics: Vec<Diagnostic>,
 }
 
-/// Its texts are ready for a terminal.
+/// A message that is not about a job, and so has no id: a part of a failure, or a warning about the site
+/// file. Its texts are ready for a terminal.
 #[derive(Clone, Debug)]
 pub struct Diagnostic {
     pub message: String,
@@ -49,12 +51,24 @@ pub struct Diagnostic {
     pub help: Option<String>,
 }
 
+impl Diagnostic {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), excerpt: None, help: None }
+    }
+
+    /// An empty text is no help.
+    pub fn with_help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()).filter(|help| !help.is_empty()), ..self }
+    }
+
+    pub fn at(self, excerpt: Excerpt) -> Self {
+        Self { excerpt: Some(excerpt), ..self }
+    }
+}
+
 impl Failure {
     pub fn new(status: Status, message: impl Into<String>) -> Self {
-        Self {
-            status,
-            diagnostics: vec![Diagnostic { message: message.into(), excerpt: None, help: None }],
-        }
+        Self { status, diagnostics: vec![Diagnostic::new(message)] }
     }
 
     pub fn with_help(mut self, help: impl Into<String>) -> Self {

@@ -1,9 +1,6 @@
 //! Whether a rule applies to a job.
 
-use std::collections::BTreeSet;
-
-use bstr::{BString, ByteSlice};
-use wildmatch::WildMatch;
+use bstr::BString;
 
 use super::job::{Context, Job, Value};
 use super::plan::Verbosity;
@@ -25,66 +22,79 @@ impl From<bool> for Truth {
     }
 }
 
-/// For how many of the items of a list, such as `-p a,b`, a rule holds.
+/// To how many of the items of a list, such as `-p a,b`, a rule applies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Applies {
     No,
-    /// Enough for the rule's checks.
+    /// The rule's checks are made, but its defaults are not added.
     ToSomeItems,
-    /// Needed for its defaults.
     ToAllItems,
 }
 
-/// A rule holds only where `when` surely does and `unless` surely does not: doubt never rejects a job.
+/// A rule applies only if `when` surely matches and `unless` surely does not, so that no job is rejected
+/// for an amount that is not known.
 pub fn applies(rule: &Rule, job: &Job<'_>) -> Result<Applies, Failure> {
     let Context { policy, verbosity, .. } = job.context;
     if policy.can_reject_by(rule) {
         return evaluate(rule, job);
     }
-    // No job waits for `id` over a warning that nobody sees, and none is stopped when `id` fails.
+    // This rule cannot reject the job. So `id` is not run for a warning that nobody will see, and the job
+    // goes on if `id` fails.
     if verbosity == Verbosity::Errors && rule.defaults.is_empty() && rule.needs_identity() {
         return Ok(Applies::No);
     }
     Ok(evaluate(rule, job).unwrap_or(Applies::No))
 }
 
+/// A list such as `-p a,b` is judged item by item, as if the job had asked for each item alone.
 fn evaluate(rule: &Rule, job: &Job<'_>) -> Result<Applies, Failure> {
-    let mut facts: Vec<&Fact> = rule.facts_tested().collect();
-    // Names cost a process, so they come last, when nothing else has ruled the rule out.
-    facts.sort_by_key(|fact| fact.is_identity());
-
-    // The distinct values of (`when`, `unless`) over every choice of one item for each fact.
-    let mut outcomes = BTreeSet::from([(Truth::Yes, Truth::from(!rule.unless.is_empty()))]);
-    for (position, fact) in facts.iter().enumerate() {
-        if facts.iter().take(position).any(|earlier| earlier == fact) {
-            continue;
-        }
+    // `when` needs every fact to match, and one fact that does not match is enough to cancel `unless`.
+    let mut by_when = Applies::ToAllItems;
+    let mut despite_unless = if rule.unless.is_empty() { Applies::ToAllItems } else { Applies::No };
+    for fact in facts_to_test(rule) {
         let (value, is_set) = tested_value(fact, job)?;
-        let pair = |item: &Value| {
-            (truth(&rule.when, fact, item, is_set), truth(&rule.unless, fact, item, is_set))
-        };
-        let own: BTreeSet<_> = match value {
-            Value::Items(items) if !items.is_empty() => {
-                items.into_iter().map(|item| pair(&Value::Items(vec![item]))).collect()
+        let (mut items, mut matching, mut not_exempt) = (0, 0, 0);
+        let mut judge = |item: &Value| {
+            items += 1;
+            if truth(&rule.when, fact, item, is_set) == Truth::Yes {
+                matching += 1;
+                not_exempt += usize::from(truth(&rule.unless, fact, item, is_set) == Truth::No);
             }
-            whole => BTreeSet::from([pair(&whole)]),
         };
-        outcomes = outcomes
-            .iter()
-            .flat_map(|so_far| own.iter().map(|new| (so_far.0.min(new.0), so_far.1.min(new.1))))
-            .collect();
-        if outcomes.iter().all(|(when, _)| *when != Truth::Yes) {
-            return Ok(Applies::No);
+        match value {
+            Value::Items(list) if list.len() > 1 => {
+                list.into_iter().for_each(|item| judge(&Value::Items(vec![item])));
+            }
+            whole => judge(&whole),
+        }
+        let share = |count: usize| match count {
+            0 => Applies::No,
+            _ if count < items => Applies::ToSomeItems,
+            _ => Applies::ToAllItems,
+        };
+        by_when = by_when.min(share(matching));
+        despite_unless = despite_unless.max(share(not_exempt));
+        if by_when == Applies::No {
+            break;
         }
     }
-    Ok(match (outcomes.contains(&(Truth::Yes, Truth::No)), outcomes.len()) {
-        (false, _) => Applies::No,
-        (true, 1) => Applies::ToAllItems,
-        (true, _) => Applies::ToSomeItems,
-    })
+    Ok(by_when.min(despite_unless))
 }
 
-/// Conditions can match the partition that Slurm will pick, though it is not set.
+/// Each fact once. The user's name and groups come last, since it takes a process to learn them.
+fn facts_to_test(rule: &Rule) -> impl Iterator<Item = &Fact> {
+    let distinct = move || {
+        let is_new = |fact: &&Fact| rule.when.iter().all(|(earlier, _)| earlier != *fact);
+        let of_unless = rule.unless.iter().map(|(fact, _)| fact).filter(is_new);
+        rule.when.iter().map(|(fact, _)| fact).chain(of_unless)
+    };
+    distinct()
+        .filter(|fact| !fact.is_identity())
+        .chain(distinct().filter(|fact| fact.is_identity()))
+}
+
+/// The fact's value, and whether it is set. A job that names no partition has the one that Slurm will pick
+/// as its value.
 fn tested_value(fact: &Fact, job: &Job<'_>) -> Result<(Value, bool), Failure> {
     let value = job.value(fact)?;
     if value != Value::Unset {
@@ -117,12 +127,11 @@ fn truth(condition: &Condition, fact: &Fact, value: &Value, is_set: bool) -> Tru
 pub fn matches_any(patterns: &[Pattern], value: &Value) -> Truth {
     let matches = |pattern: &Pattern| match (pattern, value) {
         (Pattern::Number(number), _) => within(value, *number, Some(*number)),
-        (Pattern::Text(pattern), Value::Items(texts) | Value::Names(texts)) => {
-            let pattern = WildMatch::new(pattern);
-            texts.iter().any(|text| pattern.matches(&text.to_str_lossy())).into()
+        (Pattern::Text { .. }, Value::Items(texts) | Value::Names(texts)) => {
+            texts.iter().any(|text| pattern.matches(text)).into()
         }
-        (Pattern::Text(_), Value::Unset) => Truth::No,
-        (Pattern::Text(_), _) => Truth::Maybe,
+        (Pattern::Text { .. }, Value::Unset) => Truth::No,
+        (Pattern::Text { .. }, _) => Truth::Maybe,
     };
     patterns.iter().map(matches).max().unwrap_or(Truth::No)
 }

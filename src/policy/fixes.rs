@@ -63,8 +63,7 @@ pub fn lowest_maximum(job: &Job<'_>, option: Opt, limit: u64) -> u64 {
         rule.severity != Some(Severity::Warning)
             && applies(rule, job).is_ok_and(|applies| applies != Applies::No)
     };
-    let bound =
-        |rule: &Rule| rule.max.iter().find(|(fact, _)| fact.is_option(option)).map(|(_, max)| *max);
+    let bound = |rule: &Rule| rule.max_of(|fact| fact.is_option(option));
     let by_rules =
         policy.rules.iter().filter(|rule| bound(rule).is_some()).filter(binds).filter_map(bound);
     let max_time =

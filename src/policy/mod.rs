@@ -17,6 +17,7 @@ mod planner;
 mod query_scope;
 mod route;
 mod rule_checks;
+mod rule_fixes;
 mod warnings;
 
 pub use call::{Call, CallKind};

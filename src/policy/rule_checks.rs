@@ -5,26 +5,28 @@ use bstr::ByteSlice;
 use super::conditions::{Applies, Truth, applies, matches_any, within};
 use super::fixes::{self, Goal};
 use super::job::{Context, Job, Value};
-use super::{gpu_fixes, node_size};
+use super::{gpu_fixes, node_size, rule_fixes};
 use crate::failure::Failure;
 use crate::findings::{Finding, FindingId, Fix, Severity, Source};
 use crate::request::{Component, Origin, Setting};
-use crate::site::{Amount, Fact, Pattern, Rule, Unit};
+use crate::site::{Amount, Check, Fact, Pattern, Rule};
 use crate::slurm::Opt;
-use crate::slurm::families::Family;
-use crate::slurm::options::Argument;
 use crate::slurm::values::Grammar;
 use crate::text::{listed, nearest, shown};
 
-/// Each trial checks every rule again.
+/// To suggest an allowed value, every rule is checked again for each of them, so their number is limited.
 const MOST_VALUES_TRIED: usize = 16;
 
-/// `job` is the finished request, and `asked` the user's own.
+/// `job` has the site's defaults, and `asked` has only the user's own options.
 pub fn findings(job: &Job<'_>, asked: &Component) -> Result<Vec<Finding>, Failure> {
-    broken(job, asked, true)
+    check_rules(job, asked, true)
 }
 
-fn broken(job: &Job<'_>, asked: &Component, tries_fixes: bool) -> Result<Vec<Finding>, Failure> {
+fn check_rules(
+    job: &Job<'_>,
+    asked: &Component,
+    tries_fixes: bool,
+) -> Result<Vec<Finding>, Failure> {
     let mut rules = Vec::new();
     for rule in job.context.policy.rules.iter().filter(|rule| rule.has_checks()) {
         if applies(rule, job)? != Applies::No {
@@ -33,7 +35,7 @@ fn broken(job: &Job<'_>, asked: &Component, tries_fixes: bool) -> Result<Vec<Fin
     }
     let mut findings = Vec::new();
     for rule in &rules {
-        match (Check { rule, job, peers: &rules, tries_fixes }).all(asked) {
+        match (Checker { rule, job, applying: &rules, tries_fixes }).all(asked) {
             Ok(found) => findings.extend(found),
             Err(failure) if job.context.policy.can_reject_by(rule) => return Err(failure),
             Err(_) => {}
@@ -42,41 +44,41 @@ fn broken(job: &Job<'_>, asked: &Component, tries_fixes: bool) -> Result<Vec<Fin
     Ok(findings)
 }
 
+/// Makes one rule's checks of one job.
 #[derive(Clone, Copy)]
-struct Check<'a> {
+struct Checker<'a> {
     rule: &'a Rule,
     job: &'a Job<'a>,
     /// All the rules that apply, whose limits a suggested value should keep too.
-    peers: &'a [&'a Rule],
+    applying: &'a [&'a Rule],
     /// False while a fix is being tried, so that trials do not nest.
     tries_fixes: bool,
 }
 
-impl<'a> Check<'a> {
+impl Checker<'_> {
     fn all(self, asked: &Component) -> Result<Vec<Finding>, Failure> {
-        let Self { rule, job, .. } = self;
-        let mut findings = Vec::from_iter(rule.deny.then(|| self.denial()));
-        for fact in &rule.require {
-            findings.extend(self.require(fact)?);
-        }
-        if !rule.forbid.is_empty() {
-            let own = Job::new(job.context, asked, &[]);
-            for fact in &rule.forbid {
-                findings.extend(Check { job: &own, ..self }.forbid(fact)?);
-            }
-        }
-        for (fact, patterns) in &rule.allow {
-            findings.extend(self.allow(fact, patterns)?);
-        }
-        for (fact, min) in &rule.min {
-            let finding = self.bound(fact, Goal::AtLeast(*min))?;
-            findings.extend(finding.filter(|_| !job.may_reach(fact, *min)));
-        }
-        for (fact, max) in &rule.max {
-            findings.extend(match fact {
-                Fact::Amount(Amount::CpusPerGpu | Amount::MemPerGpu) => self.share(fact, *max)?,
-                _ if fact.is_option(Opt::Time) => self.time(fact, *max)?,
-                _ => self.bound(fact, Goal::AtMost(*max))?,
+        let job = self.job;
+        let mut findings = Vec::new();
+        let mut without_defaults = None;
+        for check in &self.rule.checks {
+            findings.extend(match check {
+                Check::Deny => Some(self.deny()),
+                Check::Require(fact) => self.require(fact)?,
+                // Only what the user wrote is forbidden, and not what the site adds.
+                Check::Forbid(fact) => {
+                    let job =
+                        without_defaults.get_or_insert_with(|| Job::new(job.context, asked, &[]));
+                    Checker { job, ..self }.forbid(fact)?
+                }
+                Check::Allow { fact, patterns, .. } => self.allow(fact, patterns)?,
+                Check::Min(fact, min) => {
+                    self.bound(fact, Goal::AtLeast(*min))?.filter(|_| !job.may_reach(fact, *min))
+                }
+                Check::Max(fact @ Fact::Amount(Amount::CpusPerGpu | Amount::MemPerGpu), max) => {
+                    self.max_per_gpu(fact, *max)?
+                }
+                Check::Max(fact, max) if fact.is_option(Opt::Time) => self.max_time(fact, *max)?,
+                Check::Max(fact, max) => self.bound(fact, Goal::AtMost(*max))?,
             });
         }
         Ok(findings)
@@ -93,17 +95,6 @@ impl<'a> Check<'a> {
             .at(fact.and_then(|fact| self.source(fact)))
     }
 
-    fn setting(self, fact: &Fact) -> Option<&'a Setting> {
-        let options = &self.job.options;
-        match fact {
-            Fact::Option(name, _) | Fact::Count(name) => options.given(*name),
-            Fact::Amount(amount) => fixes::options_that_set(self.job, *amount).first().copied(),
-            Fact::GpuType => options.settings().find(|setting| setting.gpus().has_type()),
-            Fact::Workdir => options.given(Opt::Chdir),
-            _ => None,
-        }
-    }
-
     fn source(self, fact: &Fact) -> Option<Source> {
         let Context { call, request, .. } = self.job.context;
         match fact {
@@ -111,11 +102,11 @@ impl<'a> Check<'a> {
                 name: name.as_str().into(),
                 value: call.env.non_empty(name)?.clone(),
             }),
-            _ => self.setting(fact).map(|setting| request.source(setting)),
+            _ => rule_fixes::setting_of(self.job, fact).map(|setting| request.source(setting)),
         }
     }
 
-    fn denial(self) -> Finding {
+    fn deny(self) -> Finding {
         let statement = match self.rule.severity {
             Some(Severity::Warning) => "take care".into(),
             _ => format!("not allowed on {}", shown(&self.job.context.profile.name)),
@@ -127,101 +118,26 @@ impl<'a> Check<'a> {
     }
 
     fn require(self, fact: &Fact) -> Result<Option<Finding>, Failure> {
-        if self.job.value(fact)? != Value::Unset {
+        // Nobody could give an option that the command does not have.
+        let table = self.job.context.call.table;
+        let is_impossible = matches!(fact, Fact::Option(name, _) if table.get(*name).is_none());
+        if self.job.value(fact)? != Value::Unset || is_impossible {
             return Ok(None);
         }
-        let fix = match fact {
-            Fact::Option(name, kind) => {
-                match self.job.context.call.table.get(*name) {
-                    // The command has no such option, so nobody could comply.
-                    None => return Ok(None),
-                    Some(spec) if spec.argument == Argument::Required => {
-                        Some(fixes::setting_to(self.job, *name, self.sample(fact, *kind)))
-                    }
-                    Some(_) => Some(Fix::Add(format!("--{name}").into())),
-                }
-            }
-            Fact::Amount(Amount::Gpus | Amount::GpusPerNode | Amount::CpusPerGpu) => {
-                Some(gpu_fixes::one_gpu(self.job))
-            }
-            Fact::Amount(Amount::ArraySize) => Some(fixes::setting_to(self.job, Opt::Array, "0")),
-            Fact::Amount(Amount::MemPerNode | Amount::MemPerGpu) => {
-                Some(fixes::setting_to(self.job, Opt::Mem, self.sample(fact, Grammar::Size)))
-            }
-            _ => None,
-        };
         let finding = self.finding(format!("{} is required", fact.as_requirement()), None);
-        // Slurm refuses two kinds of memory or CPU option together.
-        let family = [Family::Memory.members(), Family::Cpu.members()]
-            .into_iter()
-            .find(|family| family.iter().any(|name| fact.is_option(*name)));
-        Ok(Some(
-            match (
-                family.and_then(|family| {
-                    family.iter().find_map(|name| self.job.options.given(*name))
-                }),
-                fix,
-            ) {
-                (Some(rival), Some(Fix::Add(word))) => {
-                    finding.at(self.job.context.request.source(rival)).fix(Fix::Use(word))
-                }
-                (_, fix) => finding.fix(fix),
-            },
-        ))
-    }
-
-    /// A value to start from, within what the rules allow.
-    fn sample(self, fact: &Fact, kind: Grammar) -> String {
-        let allowed =
-            self.peers.iter().flat_map(|rule| &rule.allow).find(|(allowed, _)| allowed == fact);
-        if let Some(pattern) = allowed.and_then(|(_, patterns)| patterns.first()) {
-            return instance(fact, pattern);
-        }
-        let Some(unit) = Unit::of(kind) else {
-            return "NAME".into();
-        };
-        let bounds = |pick: fn(&Rule) -> &Vec<(Fact, u64)>| {
-            self.peers
-                .iter()
-                .flat_map(move |rule| pick(rule))
-                .filter(|(bounded, _)| bounded == fact)
-                .map(|(_, bound)| *bound)
-        };
-        let usual = match unit {
-            Unit::Time => 60,
-            Unit::Size => 1024,
-            Unit::Count => 1,
-        };
-        unit.spell(
-            bounds(|rule| &rule.max).fold(bounds(|rule| &rule.min).fold(usual, u64::max), u64::min),
-        )
+        Ok(Some(rule_fixes::with_missing_option(finding, self.job, self.applying, fact)))
     }
 
     fn forbid(self, fact: &Fact) -> Result<Option<Finding>, Failure> {
         let fix = match fact {
             Fact::Variable(name) => Some(Fix::Variable(name.as_str().into(), None)),
-            _ => self.setting(fact).and_then(|setting| self.removal(fact, setting)),
+            _ => rule_fixes::setting_of(self.job, fact)
+                .and_then(|setting| rule_fixes::removal(self.job, fact, setting)),
         };
         let is_set = self.job.value(fact)? != Value::Unset;
         Ok(is_set.then(|| {
             self.finding(format!("{} is not allowed", fact.as_requirement()), Some(fact)).fix(fix)
         }))
-    }
-
-    /// Takes the fact out of the setting, and no more than that.
-    fn removal(self, fact: &Fact, setting: &Setting) -> Option<Fix> {
-        match fact {
-            Fact::Amount(Amount::Gpus | Amount::GpusPerNode) => {
-                fixes::without_gpus(self.job, setting)
-            }
-            Fact::GpuType => Some(gpu_fixes::with_type(
-                self.job,
-                setting,
-                self.job.amounts.gpu_types.first()?,
-                None,
-            )),
-            _ => fixes::removal(setting),
-        }
     }
 
     fn allow(self, fact: &Fact, patterns: &[Pattern]) -> Result<Option<Finding>, Failure> {
@@ -236,11 +152,16 @@ impl<'a> Check<'a> {
             Value::Number { least, .. } if is_refused(&value) => {
                 let numbers = patterns.iter().filter_map(|pattern| match pattern {
                     Pattern::Number(number) => Some(*number),
-                    Pattern::Text(_) => None,
+                    Pattern::Text { .. } => None,
                 });
                 let nearest = numbers.min_by_key(|number| number.abs_diff(*least));
                 nearest.map(|number| {
-                    self.mended(finding(fact.spell(*least)), fact, Goal::Exactly(number))
+                    rule_fixes::with_new_quantity(
+                        finding(fact.spell(*least)),
+                        self.job,
+                        fact,
+                        Goal::Exactly(number),
+                    )
                 })
             }
             Value::Names(names) if is_refused(&value) => Some(finding(listed(names))),
@@ -254,7 +175,7 @@ impl<'a> Check<'a> {
                             Some(fixes::setting_to(self.job, *name, bstr::join(",", kept)))
                         }
                         Fact::Option(name, _) => Some(fixes::setting_to(self.job, *name, meant)),
-                        Fact::GpuType => self.setting(fact).map(|setting| {
+                        Fact::GpuType => rule_fixes::setting_of(self.job, fact).map(|setting| {
                             gpu_fixes::with_type(self.job, setting, first, Some(&meant))
                         }),
                         Fact::Workdir => Some(fixes::setting_to(self.job, Opt::Chdir, meant)),
@@ -270,8 +191,8 @@ impl<'a> Check<'a> {
     /// The nearest to what was written, among the allowed values that break the fewest other rules.
     fn best_allowed(self, fact: &Fact, patterns: &[Pattern], written: &[u8]) -> String {
         let mut values: Vec<String> =
-            patterns.iter().map(|pattern| instance(fact, pattern)).collect();
-        if let Some(setting) = self.setting(fact).filter(|_| {
+            patterns.iter().map(|pattern| rule_fixes::matching_value(fact, pattern)).collect();
+        if let Some(setting) = rule_fixes::setting_of(self.job, fact).filter(|_| {
             self.tries_fixes
                 && matches!(fact, Fact::Option(..))
                 && values.len() <= MOST_VALUES_TRIED
@@ -282,7 +203,7 @@ impl<'a> Check<'a> {
                     &self.job.options,
                     &[setting.with_value(value.as_str())],
                 );
-                broken(&trial, &Component::default(), false)
+                check_rules(&trial, &Component::default(), false)
                     .map_or(0, |found| found.iter().filter(|finding| finding.is_error()).count())
             };
             let fewest = values.iter().map(errors).min();
@@ -292,27 +213,31 @@ impl<'a> Check<'a> {
     }
 
     /// A job is never given less than its `--time-min`, so a limit on the time is one on that too.
-    fn time(self, time: &Fact, max: u64) -> Result<Option<Finding>, Failure> {
+    fn max_time(self, time: &Fact, max: u64) -> Result<Option<Finding>, Failure> {
         let time_min = Fact::Option(Opt::TimeMin, Grammar::Time);
         let is_users = |setting: &Setting| !matches!(setting.origin, Origin::Site(_));
-        if !self.setting(time).is_some_and(is_users)
+        if !rule_fixes::setting_of(self.job, time).is_some_and(is_users)
             && let Some(finding) = self.bound(&time_min, Goal::AtMost(max))?
         {
-            let is_reported = self.rule.max_of(&time_min).is_some_and(|own| own <= max);
+            let is_reported =
+                self.rule.max_of(|fact| *fact == time_min).is_some_and(|own| own <= max);
             return Ok((!is_reported).then_some(finding));
         }
         self.bound(time, Goal::AtMost(max))
     }
 
-    /// A cap on what goes with each GPU, which depends on how many nodes the tasks take.
-    fn share(self, fact: &Fact, max: u64) -> Result<Option<Finding>, Failure> {
+    /// The CPUs or memory per GPU depend on how many nodes the tasks take, so the job is judged as Slurm
+    /// would pack it.
+    fn max_per_gpu(self, fact: &Fact, max: u64) -> Result<Option<Finding>, Failure> {
         let cap = |amount| {
             let fact = Fact::Amount(amount);
-            let of_peers = || self.peers.iter().filter_map(|rule| rule.max_of(&fact)).min();
-            self.rule.max_of(&fact).or_else(of_peers)
+            let of_any_rule = || {
+                self.applying.iter().filter_map(|rule| rule.max_of(|other| *other == fact)).min()
+            };
+            self.rule.max_of(|other| *other == fact).or_else(of_any_rule)
         };
         let packed = self.job.packed_on(node_size::guess(self.job, cap));
-        let finding = Check { job: &packed, ..self }.bound(fact, Goal::AtMost(max))?;
+        let finding = Checker { job: &packed, ..self }.bound(fact, Goal::AtMost(max))?;
         if within(&self.job.value(fact)?, 0, Some(max)) == Truth::No {
             return Ok(finding);
         }
@@ -340,41 +265,6 @@ impl<'a> Check<'a> {
         let hedge = if is_exact { "" } else { "at least " };
         let statement =
             format!("{fact} is {hedge}{}, {side} of {}", fact.spell(least), fact.spell(limit));
-        Ok(Some(self.mended(self.finding(statement, None), fact, goal)))
-    }
-
-    /// Points at the option to blame for a quantity, with the change that brings it within the goal.
-    fn mended(self, finding: Finding, fact: &Fact, goal: Goal) -> Finding {
-        let (Goal::AtMost(limit) | Goal::AtLeast(limit) | Goal::Exactly(limit)) = goal;
-        let (culprit, fix) = match (fact, self.setting(fact)) {
-            (
-                Fact::Option(..)
-                | Fact::Amount(Amount::Gpus | Amount::GpusPerNode | Amount::ArraySize),
-                Some(setting),
-            ) if limit == 0 => (Some(setting), self.removal(fact, setting)),
-            // Only the user knows which items to drop or to add.
-            (Fact::Count(_), setting) => (setting, None),
-            (Fact::Amount(amount), _) => {
-                let change = fixes::resize(self.job, *amount, goal);
-                (change.culprit, change.fix)
-            }
-            (Fact::Option(name, _), Some(setting)) if matches!(goal, Goal::AtMost(_)) => {
-                let value = fact.spell(fixes::lowest_maximum(self.job, *name, limit));
-                (Some(setting), Some(fixes::setting_to(self.job, *name, value)))
-            }
-            (_, setting) => (
-                setting,
-                setting.map(|setting| fixes::setting_to(self.job, setting.name, fact.spell(limit))),
-            ),
-        };
-        finding.at(culprit.map(|setting| self.job.context.request.source(setting))).fix(fix)
-    }
-}
-
-/// Something that the pattern matches.
-fn instance(fact: &Fact, pattern: &Pattern) -> String {
-    match pattern {
-        Pattern::Text(text) => text.replace('*', "NAME").replace('?', "X"),
-        Pattern::Number(number) => fact.spell(*number),
+        Ok(Some(rule_fixes::with_new_quantity(self.finding(statement, None), self.job, fact, goal)))
     }
 }

@@ -3,8 +3,9 @@
 use std::borrow::Cow;
 
 use bstr::{BString, ByteSlice};
+use toml::Spanned;
 
-use super::reader::{Mistake, Reader};
+use super::reader::Reader;
 use crate::failure::{Diagnostic, Failure, Status};
 use crate::findings::Excerpt;
 use crate::text::escaped;
@@ -31,24 +32,22 @@ impl SiteFile {
             // TOML would keep a CR inside a multi-line string, such as a test's script.
             Ok(text) => {
                 let text = text.trim_start_matches('\u{FEFF}');
-                // Every call comes by here, and one byte is found much faster than two.
+                // This runs on every call, and a search for one byte is much faster than one for two.
                 let text =
                     if text.contains('\r') { text.replace("\r\n", "\n") } else { text.into() };
                 Ok(Self { path: Some(path), text: text.into() })
             }
             Err(error) => {
                 let at = error.utf8_error().valid_up_to();
-                let diagnostic = Diagnostic {
-                    message: "the site file is not UTF-8".into(),
-                    excerpt: Some(Excerpt::new(&path, error.as_bytes(), at..at + 1)),
-                    help: Some("save it again with the encoding UTF-8".into()),
-                };
+                let diagnostic = Diagnostic::new("the site file is not UTF-8")
+                    .at(Excerpt::new(&path, error.as_bytes(), at..at + 1))
+                    .with_help("save it again with the encoding UTF-8");
                 Err(Failure { status: Status::SiteFile, diagnostics: vec![diagnostic] })
             }
         }
     }
 
-    /// For messages.
+    /// The file's name as messages give it.
     pub fn name(&self) -> String {
         self.path.as_ref().map_or_else(|| "the built-in example".into(), escaped)
     }
@@ -58,29 +57,31 @@ impl SiteFile {
         Excerpt::new(path, self.text.as_bytes(), span)
     }
 
-    pub(super) fn unless_mistaken(&self, reader: Reader) -> Result<(), Failure> {
-        if reader.mistakes.is_empty() { Ok(()) } else { Err(self.failure(reader.mistakes)) }
+    /// The result of `read`, unless it notes a mistake.
+    pub(super) fn read<T>(&self, read: impl FnOnce(&mut Reader) -> T) -> Result<T, Failure> {
+        let mut reader = Reader::default();
+        let result = read(&mut reader);
+        if reader.mistakes.is_empty() { Ok(result) } else { Err(self.failure(reader)) }
     }
 
-    pub(super) fn failure(&self, mistakes: Vec<Mistake>) -> Failure {
-        Failure { status: Status::SiteFile, diagnostics: self.diagnostics(mistakes) }
+    pub(super) fn failure(&self, reader: Reader) -> Failure {
+        Failure { status: Status::SiteFile, diagnostics: self.with_excerpts(reader.mistakes) }
     }
 
-    /// In the order of the file, and each once, though several profiles may inherit it.
-    pub(super) fn diagnostics(&self, mut mistakes: Vec<Mistake>) -> Vec<Diagnostic> {
-        mistakes.sort_by(|one, other| {
-            (one.span.start, &one.message).cmp(&(other.span.start, &other.message))
+    /// Sorts them into the order of the file, and keeps each once, though several profiles may inherit it.
+    pub(super) fn with_excerpts(&self, mut all: Vec<Spanned<Diagnostic>>) -> Vec<Diagnostic> {
+        fn place_and_message(one: &Spanned<Diagnostic>) -> (usize, &str) {
+            (one.span().start, &one.get_ref().message)
+        }
+        all.sort_by(|one, other| place_and_message(one).cmp(&place_and_message(other)));
+        all.dedup_by(|one, other| {
+            one.span() == other.span() && one.get_ref().message == other.get_ref().message
         });
-        mistakes.dedup_by(|one, other| one.span == other.span && one.message == other.message);
-        let hidden = mistakes.len().saturating_sub(MOST_MISTAKES_SHOWN);
-        let shown = mistakes.into_iter().take(MOST_MISTAKES_SHOWN).map(
-            |Mistake { span, message, help }| Diagnostic {
-                message,
-                excerpt: Some(self.excerpt(span)),
-                help: Some(help).filter(|help| !help.is_empty()),
-            },
-        );
-        let more = Diagnostic { message: format!("and {hidden} more"), excerpt: None, help: None };
-        shown.chain((hidden > 0).then_some(more)).collect()
+        let hidden = all.len().saturating_sub(MOST_MISTAKES_SHOWN);
+        let shown = all.into_iter().take(MOST_MISTAKES_SHOWN).map(|diagnostic| {
+            let excerpt = self.excerpt(diagnostic.span());
+            diagnostic.into_inner().at(excerpt)
+        });
+        shown.chain((hidden > 0).then(|| Diagnostic::new(format!("and {hidden} more")))).collect()
     }
 }

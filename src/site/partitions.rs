@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use toml::de::DeValue;
 
+use super::keys::PartitionKey;
 use super::reader::{Node, Reader};
 use super::unit::Unit;
 use crate::text::shown;
@@ -19,12 +20,12 @@ pub struct Partition {
     pub gpus: Option<PartitionGpus>,
 }
 
-/// Per node.
+/// The GPUs of one node.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum PartitionGpus {
-    /// Above zero. It says nothing about types.
+    /// A count above zero, of GPUs whose types the file does not give.
     Untyped(u64),
-    /// No count is zero. Empty for a partition without GPUs.
+    /// The count of each type, which is never zero. It is empty for a partition without GPUs.
     Typed(BTreeMap<String, u64>),
 }
 
@@ -43,17 +44,17 @@ impl Partition {
     }
 }
 
-/// Merges the tables by key. `layers` starts with the furthest ancestor's, and later ones win.
+/// Merges the tables by key. `tables` starts with the furthest ancestor's, and later ones win.
 pub fn read<'n, 'f: 'n>(
-    layers: impl Iterator<Item = &'n Node<'f>>,
+    tables: impl Iterator<Item = &'n Node<'f>>,
     reader: &mut Reader,
 ) -> Vec<Partition> {
     let mut partitions: Vec<Partition> = Vec::new();
     let mut positions = HashMap::new();
     let mut default = None;
-    for layer in layers {
-        let mut marked_here: Option<&str> = None;
-        for (key, node) in reader.table(layer).into_iter().flatten() {
+    for table in tables {
+        let mut default_of_table: Option<&str> = None;
+        for (key, node) in reader.table(table).into_iter().flatten() {
             let name: &str = key.get_ref();
             if name.is_empty() || name.contains([',', '\0']) {
                 reader.mistake(
@@ -67,15 +68,17 @@ pub fn read<'n, 'f: 'n>(
                 partitions.len() - 1
             });
             let Some(partition) = partitions.get_mut(position) else { continue };
-            for (key, node) in reader.keys(node, &["default", "max-time", "gpus"]) {
+            for (key, node) in reader.keys(node) {
                 match key {
-                    "max-time" => partition.max_time = reader.quantity(node, Unit::Time),
-                    "gpus" => partition.gpus = gpus(node, partition.gpus.take(), reader),
-                    _ if reader.boolean(node) != Some(true) => {
+                    PartitionKey::MaxTime => partition.max_time = reader.quantity(node, Unit::Time),
+                    PartitionKey::Gpus => {
+                        partition.gpus = gpus(node, partition.gpus.take(), reader)
+                    }
+                    PartitionKey::Default if reader.boolean(node) != Some(true) => {
                         default = default.filter(|marked| *marked != name)
                     }
-                    _ => {
-                        if let Some(first) = marked_here.replace(name) {
+                    PartitionKey::Default => {
+                        if let Some(first) = default_of_table.replace(name) {
                             reader.mistake(
                                 node.span(),
                                 format!("{} is the default partition already", shown(first)),

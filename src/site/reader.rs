@@ -5,25 +5,23 @@ use std::ops::Range;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
+use super::keys::{Key, PolicyKey};
 use super::unit::Unit;
+use crate::failure::Diagnostic;
+use crate::slurm::Opt;
 use crate::slurm::options;
 use crate::slurm::values::{UNLIMITED, count, size, time};
 use crate::text::{listed, misspelt, shown};
 
 pub type Node<'f> = Spanned<DeValue<'f>>;
 
-#[derive(Debug)]
-pub struct Mistake {
-    pub span: Range<usize>,
-    pub message: String,
-    pub help: String,
-}
-
+/// Keeps spans and not excerpts. An excerpt takes time in proportion to the file, so only the few
+/// diagnostics that are shown get one.
 #[derive(Default)]
 pub struct Reader {
-    pub mistakes: Vec<Mistake>,
-    /// Legal, but probably not what was meant.
-    pub doubts: Vec<Mistake>,
+    pub mistakes: Vec<Spanned<Diagnostic>>,
+    /// About what is valid, but probably not what was meant. Only `check` shows them.
+    pub warnings: Vec<Spanned<Diagnostic>>,
 }
 
 impl Reader {
@@ -33,18 +31,19 @@ impl Reader {
         message: impl Into<String>,
         help: impl Into<String>,
     ) {
-        self.mistakes.push(Mistake { span, message: message.into(), help: help.into() });
+        self.mistakes.push(Spanned::new(span, Diagnostic::new(message).with_help(help)));
     }
 
-    pub fn doubt(
+    pub fn warn(
         &mut self,
         span: Range<usize>,
         message: impl Into<String>,
         help: impl Into<String>,
     ) {
-        self.doubts.push(Mistake { span, message: message.into(), help: help.into() });
+        self.warnings.push(Spanned::new(span, Diagnostic::new(message).with_help(help)));
     }
 
+    /// Notes a mistake in the value, and returns `None` in its place.
     pub fn refuse<T>(
         &mut self,
         node: &Node<'_>,
@@ -98,52 +97,47 @@ impl Reader {
             .unwrap_or_default()
     }
 
-    pub fn keys<'n, 'f>(
-        &mut self,
-        node: &'n Node<'f>,
-        known: &[&'static str],
-    ) -> Vec<(&'static str, &'n Node<'f>)> {
-        self.some_keys(node, known, |_| true)
+    pub fn keys<'n, 'f, K: Key>(&mut self, node: &'n Node<'f>) -> Vec<(K, &'n Node<'f>)> {
+        self.some_keys(node, |_| true)
     }
 
-    /// The entries that `wanted` picks by their known name. A misspelt key is a mistake, yet is read as
-    /// the one that was meant: a profile with `host` for `hosts` must be chosen, so that it can complain.
-    pub fn some_keys<'n, 'f>(
+    /// The entries whose key is `wanted`, which gets `None` for a word that resembles no key.
+    ///
+    /// A misspelt key is a mistake, but is still read as the key that was meant. A profile with `host`
+    /// for `hosts` is thus chosen on that host, and its mistake is reported.
+    pub fn some_keys<'n, 'f, K: Key>(
         &mut self,
         node: &'n Node<'f>,
-        known: &[&'static str],
-        wanted: impl Fn(Option<&str>) -> bool,
-    ) -> Vec<(&'static str, &'n Node<'f>)> {
+        wanted: impl Fn(Option<K>) -> bool,
+    ) -> Vec<(K, &'n Node<'f>)> {
         let mut entries = Vec::new();
         for (key, value) in self.table(node).into_iter().flatten() {
             let written: &str = key.get_ref();
-            let exact = known.iter().copied().find(|name| *name == written);
-            if exact.is_none()
-                && known.contains(&"defaults")
-                && written != "clusters"
+            if let Some(known) = K::named(written) {
+                entries.extend(wanted(Some(known)).then_some((known, value)));
+            } else if let Some(defaults) = K::named(PolicyKey::Defaults.name())
+                // This one is no default, but a misspelling of `cluster`.
+                && written != Opt::Clusters.as_str()
                 && options::submitting(written, &[]).is_some()
             {
-                if wanted(Some("defaults")) {
+                if wanted(Some(defaults)) {
                     self.mistake(
                         key.span(),
                         format!("{written} is an option of Slurm's, not a key"),
                         format!("write defaults = {{ {written} = ... }}"),
                     );
                 }
-                continue;
+            } else {
+                let meant = misspelt(written, K::all().map(K::name)).and_then(K::named);
+                if wanted(meant) {
+                    let help = match meant {
+                        Some(meant) => format!("write {}", meant.name()),
+                        None => format!("the keys here are {}", listed(K::all().map(K::name))),
+                    };
+                    self.mistake(key.span(), format!("unknown key \"{}\"", shown(written)), help);
+                    entries.extend(meant.map(|meant| (meant, value)));
+                }
             }
-            let meant = exact.or_else(|| misspelt(written, known.iter().copied()));
-            if !wanted(meant) {
-                continue;
-            }
-            if exact.is_none() {
-                let help = meant.map_or_else(
-                    || format!("the keys here are {}", listed(known)),
-                    |name| format!("write {name}"),
-                );
-                self.mistake(key.span(), format!("unknown key \"{}\"", shown(written)), help);
-            }
-            entries.extend(meant.map(|name| (name, value)));
         }
         entries
     }
@@ -279,6 +273,7 @@ pub fn items<'n, 'f>(node: &'n Node<'f>) -> &'n [Node<'f>] {
     node.get_ref().as_array().map_or(std::slice::from_ref(node), |items| items)
 }
 
+/// The truth value that a text such as "yes" or "Off" stands for.
 pub fn boolean_meant(text: &str) -> Option<bool> {
     let among = |words: [&str; 3]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
     [(true, ["true", "yes", "on"]), (false, ["false", "no", "off"])]

@@ -1,15 +1,12 @@
 //! Names the cause of a TOML syntax error, where it is one that people often make.
 
-use super::reader::{Mistake, boolean_meant};
+use super::reader::{Reader, boolean_meant};
 use crate::text::{escaped, shown};
 
-pub fn explain(error: &toml::de::Error, text: &str) -> Mistake {
+pub fn explain(error: &toml::de::Error, text: &str, reader: &mut Reader) {
+    let not_toml = format!("the file is not TOML: {}", escaped(error.message()));
     let Some(span) = error.span() else {
-        return Mistake {
-            span: 0..0,
-            message: format!("the file is not TOML: {}", escaped(error.message())),
-            help: String::new(),
-        };
+        return reader.mistake(0..0, not_toml, "");
     };
     let (before, rest) = text.split_at_checked(span.start).unwrap_or((text, ""));
     let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);
@@ -21,7 +18,7 @@ pub fn explain(error: &toml::de::Error, text: &str) -> Mistake {
         } else {
             ("this is a Markdown fence, not TOML", "delete this line and the one that closes it")
         };
-        return Mistake { span, message: message.into(), help: help.into() };
+        return reader.mistake(span, message, help);
     }
 
     let typographic = line.char_indices().find(|(_, c)| "“”„‘’\u{A0}".contains(*c));
@@ -35,11 +32,11 @@ pub fn explain(error: &toml::de::Error, text: &str) -> Mistake {
         };
         let start = line_start + offset;
         let help = format!("type a plain {plain} in its place");
-        return Mistake {
-            span: start..start + character.len_utf8(),
-            message: format!("this is {name}"),
+        return reader.mistake(
+            start..start + character.len_utf8(),
+            format!("this is {name}"),
             help,
-        };
+        );
     }
 
     let start = before.rfind(['=', '[', '{', ',', '\n']).map_or(0, |delimiter| delimiter + 1);
@@ -61,11 +58,7 @@ pub fn explain(error: &toml::de::Error, text: &str) -> Mistake {
                 (format!("{} needs quotes", shown(value)), format!("write \"{}\"", shown(value)))
             }
         };
-        return Mistake { span: start..start + value.len(), message, help };
+        return reader.mistake(start..start + value.len(), message, help);
     }
-    Mistake {
-        span,
-        message: format!("the file is not TOML: {}", escaped(error.message())),
-        help: String::new(),
-    }
+    reader.mistake(span, not_toml, "");
 }

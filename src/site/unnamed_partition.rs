@@ -1,39 +1,40 @@
-//! Finds an `allow` of partitions that a job gets round by naming none.
-
-use wildmatch::WildMatch;
+//! Finds an `allow` of partitions that a job bypasses by naming no partition.
 
 use super::facts::Fact;
 use super::policy::Policy;
 use super::reader::Reader;
-use super::rules::{Pattern, Predicate, Rule};
+use super::rule::{Check, Pattern, Predicate, Rule};
 use crate::findings::Severity;
 use crate::slurm::Opt;
 use crate::text::shown;
 
 const COMMANDS: [&str; 3] = ["sbatch", "srun", "salloc"];
 
-pub fn doubt_open_allows(policy: &Policy, reader: &mut Reader) {
+pub fn warn_of_bypassed_allows(policy: &Policy, reader: &mut Reader) {
     if policy.partition_in_defaults().is_some() {
         return;
     }
-    let marked = policy.slurm_default_partition().map(|partition| partition.name.as_str());
+    let slurm_default = policy.slurm_default_partition().map(|partition| partition.name.as_str());
     for rule in &policy.rules {
-        let Some((_, allowed)) = rule.allow.iter().find(|(fact, _)| fact.is_option(Opt::Partition))
-        else {
-            continue;
-        };
+        let allow = rule.checks.iter().find_map(|check| match check {
+            Check::Allow { fact, patterns, span } if fact.is_option(Opt::Partition) => {
+                Some((patterns, span))
+            }
+            _ => None,
+        });
+        let Some((allowed, span)) = allow else { continue };
         // Only `*` matches the empty name, and it allows whichever partition Slurm picks.
-        if matches(allowed, marked.unwrap_or_default()) {
+        if matches(allowed, slurm_default.unwrap_or_default()) {
             continue;
         }
-        let is_open = |command: &&str| {
-            let job = Unnamed { command, marked };
-            job.conditions(rule).is_some_and(|own| !job.is_caught(policy, rule, &own))
+        let bypasses = |command: &&str| {
+            let job = JobWithoutPartition { command, slurm_default };
+            job.undecided(rule).is_some_and(|own| !job.is_caught(policy, rule, &own))
         };
-        if COMMANDS.iter().any(is_open) {
-            let place = marked.map_or("Slurm's default partition".into(), shown);
-            reader.doubt(
-                rule.allow_span.clone(),
+        if COMMANDS.iter().any(bypasses) {
+            let place = slurm_default.map_or("Slurm's default partition".into(), shown);
+            reader.warn(
+                span.clone(),
                 format!("a job that names no partition passes this, and runs in {place}"),
                 "add require = \"partition\" to the rule, or give partition a default",
             );
@@ -42,30 +43,29 @@ pub fn doubt_open_allows(policy: &Policy, reader: &mut Reader) {
 }
 
 /// A job that names no partition, of which nothing else is known but its command.
-struct Unnamed<'a> {
+struct JobWithoutPartition<'a> {
     command: &'a str,
-    marked: Option<&'a str>,
+    slurm_default: Option<&'a str>,
 }
 
 /// The tests of a rule that the job leaves undecided. An empty `unless` exempts nobody.
-struct Conditions<'r> {
+struct Undecided<'r> {
     when: Vec<&'r (Fact, Predicate)>,
     unless: Vec<&'r (Fact, Predicate)>,
 }
 
-impl Unnamed<'_> {
+impl JobWithoutPartition<'_> {
     /// Whether every such job under `rule`, whose conditions are `own`, is given a partition or is stopped.
-    fn is_caught(&self, policy: &Policy, rule: &Rule, own: &Conditions<'_>) -> bool {
+    fn is_caught(&self, policy: &Policy, rule: &Rule, own: &Undecided<'_>) -> bool {
         let catches = |other: &&Rule| {
-            let objects =
-                other.deny || other.require.iter().any(|fact| fact.is_option(Opt::Partition));
+            let complains = other.checks.iter().any(fails_without_partition);
             let warns = |rule: &Rule| rule.severity == Some(Severity::Warning);
-            objects && (warns(rule) || !warns(other))
+            complains && (warns(rule) || !warns(other))
                 || other.defaults.iter().any(|default| default.name == Opt::Partition)
         };
-        // Of each such rule, what it asks beyond `own`.
+        // These are the conditions that each such rule has in addition to `own`.
         let further = policy.rules.iter().filter(catches).filter_map(|other| {
-            let mut theirs = self.conditions(other)?;
+            let mut theirs = self.undecided(other)?;
             theirs.when.retain(|test| !own.when.contains(test));
             if !own.unless.is_empty() && own.unless.iter().all(|test| theirs.unless.contains(test))
             {
@@ -73,17 +73,19 @@ impl Unnamed<'_> {
             }
             Some(theirs)
         });
-        let (everyone_but, only): (Vec<_>, Vec<_>) =
+        let (without_when, with_when): (Vec<_>, Vec<_>) =
             further.partition(|theirs| theirs.when.is_empty());
-        // Two rules can share the jobs between them, one `unless` a condition and one `when` it.
-        everyone_but.iter().any(|first| {
+        // Two rules cover all jobs if the `unless` of one is the `when` of the other.
+        without_when.iter().any(|first| {
             first.unless.is_empty()
-                || only.iter().any(|second| second.unless.is_empty() && second.when == first.unless)
+                || with_when
+                    .iter()
+                    .any(|second| second.unless.is_empty() && second.when == first.unless)
         })
     }
 
     /// `None` if the rule cannot apply.
-    fn conditions<'r>(&self, rule: &'r Rule) -> Option<Conditions<'r>> {
+    fn undecided<'r>(&self, rule: &'r Rule) -> Option<Undecided<'r>> {
         let undecided = |tests: &'r [(Fact, Predicate)]| {
             let may_match = tests.iter().all(|test| self.passes(test) != Some(false));
             may_match.then(|| tests.iter().filter(|test| self.passes(test).is_none()).collect())
@@ -92,16 +94,17 @@ impl Unnamed<'_> {
         if unless.as_ref().is_some_and(Vec::is_empty) {
             return None;
         }
-        Some(Conditions { when: undecided(&rule.when)?, unless: unless.unwrap_or_default() })
+        Some(Undecided { when: undecided(&rule.when)?, unless: unless.unwrap_or_default() })
     }
 
+    /// `None` if it depends on more than the command and the partition.
     fn passes(&self, (fact, test): &(Fact, Predicate)) -> Option<bool> {
         match test {
             Predicate::AnyOf(patterns) if *fact == Fact::Command => {
                 Some(matches(patterns, self.command))
             }
             Predicate::AnyOf(patterns) if fact.is_option(Opt::Partition) => {
-                Some(self.marked.is_some_and(|name| matches(patterns, name)))
+                Some(self.slurm_default.is_some_and(|name| matches(patterns, name)))
             }
             Predicate::Set(is_set) if fact.is_option(Opt::Partition) => Some(!is_set),
             _ => None,
@@ -109,8 +112,14 @@ impl Unnamed<'_> {
     }
 }
 
+fn fails_without_partition(check: &Check) -> bool {
+    match check {
+        Check::Deny => true,
+        Check::Require(fact) => fact.is_option(Opt::Partition),
+        Check::Forbid(_) | Check::Allow { .. } | Check::Min(..) | Check::Max(..) => false,
+    }
+}
+
 fn matches(patterns: &[Pattern], name: &str) -> bool {
-    patterns
-        .iter()
-        .any(|pattern| matches!(pattern, Pattern::Text(text) if WildMatch::new(text).matches(name)))
+    patterns.iter().any(|pattern| pattern.matches(name))
 }

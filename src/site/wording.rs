@@ -1,7 +1,7 @@
 //! A rule's conditions in words, for people who have never seen the file.
 
 use super::facts::{Amount, Fact};
-use super::rules::{Condition, Pattern, Predicate, Rule};
+use super::rule::{Condition, Pattern, Predicate, Rule};
 use super::unit::Unit;
 use crate::slurm::Opt;
 use crate::text::shown;
@@ -38,8 +38,8 @@ impl Fact {
     /// `a, b or c`.
     pub fn alternatives(&self, patterns: &[Pattern]) -> String {
         let spelt = |pattern: &Pattern| match pattern {
-            Pattern::Text(text) if text.is_empty() => "bare".into(),
-            Pattern::Text(text) => shown(text),
+            Pattern::Text { text, .. } if text.is_empty() => "bare".into(),
+            Pattern::Text { text, .. } => shown(text),
             Pattern::Number(number) => self.spell(*number),
         };
         match patterns.iter().map(spelt).collect::<Vec<_>>().as_slice() {

@@ -35,7 +35,7 @@ pub fn run(args: &Args, context: &Context<'_>) -> anyhow::Result<u8> {
         console::err(&context.printer.diagnostic(Severity::Warning, &doubt));
     }
 
-    let cases = site.cases()?;
+    let cases = site.tests()?;
     let mut failed = 0;
     for case in &cases {
         let faults = faults(case, &site);

@@ -37,7 +37,7 @@ pub fn run(args: &Args, context: &Context<'_>) -> anyhow::Result<u8> {
     let others = site.profile_names().filter_map(|name| site.profile(name.as_bytes()).ok());
     let scope = Scope::of(&profile, &policy, others);
     for caveat in &scope.caveats {
-        let diagnostic = Diagnostic { message: caveat.clone(), excerpt: None, help: None };
+        let diagnostic = Diagnostic::new(caveat);
         console::err(&context.printer.diagnostic(Severity::Warning, &diagnostic));
     }
     console::out(&lua::job_submit(&profile, &policy, &scope))?;

@@ -85,6 +85,6 @@ fn for_module_systems<'a>(folder: &'a [u8], context: &Context<'_>) -> Result<&'a
 }
 
 fn warn(message: String, help: String, context: &Context<'_>) {
-    let diagnostic = Diagnostic { message, excerpt: None, help: Some(help) };
+    let diagnostic = Diagnostic::new(message).with_help(help);
     console::err(&context.printer.diagnostic(Severity::Warning, &diagnostic));
 }

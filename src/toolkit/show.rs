@@ -3,7 +3,7 @@
 use super::context::Context;
 use crate::findings::{Id, Severity};
 use crate::report::dry_run::columns;
-use crate::site::{DefaultOption, Partition, PartitionGpus, Policy, Profile, Rule, Site};
+use crate::site::{Check, DefaultOption, Partition, PartitionGpus, Policy, Profile, Rule, Site};
 use crate::slurm::Opt;
 use crate::slurm::values::time;
 use crate::system::console;
@@ -20,22 +20,24 @@ pub fn run(args: &Args, context: &Context<'_>) -> anyhow::Result<u8> {
     let file = context.site_file_or_example()?;
     let site = Site::parse(&file)?;
     let profile = site.profile(args.profile.as_bytes())?;
-    let policy = site.policy(&profile)?;
+    console::out(&page(&profile, &site.policy(&profile)?))?;
+    Ok(0)
+}
 
+fn page(profile: &Profile, policy: &Policy) -> String {
     let partitions: Vec<_> = policy.partitions.iter().map(partition).collect();
     let defaults: Vec<_> = policy.defaults.iter().map(|default| [option(default)]).collect();
-    let mut out = introduction(&profile, &policy);
+    let mut out = introduction(profile, policy);
     for (title, body) in [
         ("Partitions", columns(&partitions)),
         ("Added unless you give your own", columns(&defaults)),
-        ("Rules", rules(&policy)),
+        ("Rules", rules(policy)),
     ] {
         if !body.is_empty() {
             out += &format!("\n{title}\n{body}");
         }
     }
-    console::out(&out)?;
-    Ok(0)
+    out
 }
 
 fn introduction(profile: &Profile, policy: &Policy) -> String {
@@ -118,30 +120,95 @@ fn rule(rule: &Rule) -> String {
         Some(id) => lines.push(format!("see `slurmwrap explain {}`", id.name())),
         None => {}
     }
-    lines.extend(rule.require.iter().map(|fact| format!("{} is required", fact.as_requirement())));
-    lines
-        .extend(rule.forbid.iter().map(|fact| format!("{} is not allowed", fact.as_requirement())));
-    lines.extend(
-        rule.allow
-            .iter()
-            .map(|(fact, patterns)| format!("{fact} must be {}", fact.alternatives(patterns))),
-    );
-    lines.extend(
-        rule.min.iter().map(|(fact, min)| format!("{fact} must be at least {}", fact.spell(*min))),
-    );
-    lines.extend(
-        rule.max.iter().map(|(fact, max)| format!("{fact} may be at most {}", fact.spell(*max))),
-    );
     let warns = rule.severity == Some(Severity::Warning);
-    lines.extend((rule.deny && !warns).then(|| "the job is rejected".into()));
+    let mut rejection = None;
+    for check in &rule.checks {
+        lines.push(match check {
+            Check::Deny => {
+                rejection = (!warns).then(|| "the job is rejected".into());
+                continue;
+            }
+            Check::Require(fact) => format!("{} is required", fact.as_requirement()),
+            Check::Forbid(fact) => format!("{} is not allowed", fact.as_requirement()),
+            Check::Allow { fact, patterns, .. } => {
+                format!("{fact} must be {}", fact.alternatives(patterns))
+            }
+            Check::Min(fact, min) => format!("{fact} must be at least {}", fact.spell(*min)),
+            Check::Max(fact, max) => format!("{fact} may be at most {}", fact.spell(*max)),
+        });
+    }
+    lines.extend(rejection);
     lines.extend(rule.message.iter().flat_map(|message| message.trim().lines()).map(escaped));
 
     let kind = if warns { " (a warning)" } else { "" };
-    let scope = rule.conditions_in_words();
+    let conditions = rule.conditions_in_words();
     let head = format!(
-        "  {}{kind}{}{scope}:\n",
+        "  {}{kind}{}{conditions}:\n",
         shown(&rule.id),
-        if scope.starts_with(' ') { "," } else { "" }
+        if conditions.starts_with(' ') { "," } else { "" }
     );
     head + &lines.iter().map(|line| format!("    {line}\n")).collect::<String>()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::site::SiteFile;
+    use crate::site::keys::{Key, PartitionKey, PolicyKey, RangeKey, RouteKey, RuleKey};
+
+    /// Asserts that the page of profile `p` depends on each key, which is put in place of KEY in `template`.
+    /// `samples` gives two values of the key, or `None` if users need not see it.
+    fn assert_shown<K: Key>(template: &str, samples: fn(K) -> Option<[&'static str; 2]>) {
+        for (name, values) in K::all().filter_map(|key| Some((key.name(), samples(key)?))) {
+            let [one, other] = values.map(|value| {
+                let own = template.replace("KEY", &format!("{name} = {value}"));
+                let text = format!("profiles.a.help = 'a'\nprofiles.b = {{}}\n[profiles.p]\n{own}");
+                let file = SiteFile::new("site.toml".into(), text.into()).unwrap();
+                let site = Site::parse(&file).unwrap();
+                let profile = site.profile(b"p").unwrap();
+                page(&profile, &site.policy(&profile).unwrap())
+            });
+            assert_ne!(one, other, "`slurmwrap show` says nothing of {name}");
+        }
+    }
+
+    #[test]
+    fn every_key_that_concerns_users_is_shown() {
+        const TEXTS: Option<[&str; 2]> = Some(["'a'", "'b'"]);
+        const BOOLEANS: Option<[&str; 2]> = Some(["true", "false"]);
+        const NUMBERS: Option<[&str; 2]> = Some(["1", "2"]);
+        const OPTIONS: Option<[&str; 2]> = Some(["{ qos = 'a' }", "{ qos = 'b' }"]);
+        assert_shown("KEY", |key| match key {
+            RouteKey::Extends | RouteKey::Cluster | RouteKey::Hosts => TEXTS,
+            // How a command reaches its cluster makes no difference to the user.
+            RouteKey::SlurmConf | RouteKey::Route => None,
+        });
+        assert_shown("KEY", |key| match key {
+            PolicyKey::Description | PolicyKey::Help => TEXTS,
+            PolicyKey::Enforce | PolicyKey::RequireGpu => BOOLEANS,
+            PolicyKey::Defaults => OPTIONS,
+            PolicyKey::Partitions => Some(["{ a = {} }", "{ b = {} }"]),
+            PolicyKey::Rules => {
+                Some(["[{ id = 'a', deny = true }]", "[{ id = 'b', deny = true }]"])
+            }
+        });
+        assert_shown("partitions.a = { KEY }", |key| match key {
+            PartitionKey::Default => BOOLEANS,
+            PartitionKey::MaxTime => Some(["'1:00:00'", "'2:00:00'"]),
+            PartitionKey::Gpus => NUMBERS,
+        });
+        assert_shown("rules = [{ id = 'time-limit', KEY }]", |key| match key {
+            // The samples of `rules` differ in their ids.
+            RuleKey::Id => None,
+            RuleKey::When | RuleKey::Unless | RuleKey::Defaults | RuleKey::Allow => OPTIONS,
+            RuleKey::Severity => Some(["'error'", "'warning'"]),
+            RuleKey::Message => TEXTS,
+            RuleKey::Require | RuleKey::Forbid => Some(["'qos'", "'account'"]),
+            RuleKey::Min | RuleKey::Max => Some(["{ job.gpus = 1 }", "{ job.gpus = 2 }"]),
+            RuleKey::Deny => BOOLEANS,
+        });
+        assert_shown("rules = [{ id = 'time-limit', when.job.gpus = { KEY } }]", |key| match key {
+            RangeKey::Min | RangeKey::Max => NUMBERS,
+        });
+    }
 }

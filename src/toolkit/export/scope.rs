@@ -1,10 +1,8 @@
 //! What a controller can enforce of a profile, and be no stricter than the wrapper.
 
-use wildmatch::WildMatch;
-
 use crate::findings::Id;
 use crate::policy::{as_setting, type_picks_partition};
-use crate::site::{DefaultOption, Fact, Pattern, Policy, Predicate, Profile, Rule};
+use crate::site::{DefaultOption, Fact, Policy, Predicate, Profile, Rule};
 use crate::slurm::Opt;
 use crate::slurm::command::Command;
 use crate::text::{listed, shown};
@@ -125,9 +123,10 @@ fn untouched_by<'p>(
 
 /// Judged by the command alone. Any other condition may go either way.
 fn may_apply(rule: &Rule, command: Command) -> bool {
-    let matches = |pattern: &Pattern| matches!(pattern, Pattern::Text(text) if WildMatch::new(text).matches(command.name()));
     let verdict = |(fact, test): &(Fact, Predicate)| match (fact, test) {
-        (Fact::Command, Predicate::AnyOf(patterns)) => Some(patterns.iter().any(matches)),
+        (Fact::Command, Predicate::AnyOf(patterns)) => {
+            Some(patterns.iter().any(|pattern| pattern.matches(command.name())))
+        }
         _ => None,
     };
     rule.when.iter().all(|test| verdict(test) != Some(false))

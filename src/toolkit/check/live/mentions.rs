@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use bstr::ByteSlice;
 use wildmatch::WildMatch;
 
-use crate::site::{Fact, Pattern, Policy, Predicate};
+use crate::site::{Check, Fact, Pattern, Policy, Predicate};
 use crate::slurm::Opt;
 use crate::slurm::values::Grammar;
 use crate::slurm::values::gres::{self, Entry};
@@ -56,14 +56,25 @@ pub fn of(policy: &Policy) -> BTreeSet<Mention> {
             Predicate::AnyOf(patterns) => Some((fact, patterns)),
             _ => None,
         });
-        let allowed = rule.allow.iter().map(|(fact, patterns)| (fact, patterns));
+        let allowed = rule.checks.iter().filter_map(|check| match check {
+            Check::Allow { fact, patterns, .. } => Some((fact, patterns)),
+            Check::Deny
+            | Check::Require(_)
+            | Check::Forbid(_)
+            | Check::Min(..)
+            | Check::Max(..) => None,
+        });
         for (fact, patterns) in tested.chain(allowed) {
             for pattern in patterns {
                 let names = match (fact, pattern) {
                     // Reservations come and go, and a rule may well wait for one.
                     _ if fact.is_option(Opt::Reservation) => continue,
-                    (Fact::Option(option, _), Pattern::Text(text)) => names_in(*option, text, true),
-                    (Fact::GpuType, Pattern::Text(text)) => vec![(Resource::GpuType, text.clone())],
+                    (Fact::Option(option, _), Pattern::Text { text, .. }) => {
+                        names_in(*option, text, true)
+                    }
+                    (Fact::GpuType, Pattern::Text { text, .. }) => {
+                        vec![(Resource::GpuType, text.clone())]
+                    }
                     _ => continue,
                 };
                 add(Some(&rule.id), names);

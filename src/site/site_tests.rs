@@ -4,20 +4,16 @@ use std::ops::Range;
 
 use bstr::BString;
 
-use super::Site;
+use super::keys::{TestKey, TopKey};
 use super::reader::{Node, Reader};
 use crate::environment::Environment;
-use crate::failure::Failure;
 use crate::machine::Imagined;
 use crate::name::WrappedName;
 use crate::text::shown;
 
-pub(super) const TOP_KEYS: [&str; 4] = ["version", "slurm", "profiles", "tests"];
-const KEYS: [&str; 8] = ["run", "script", "adds", "findings", "env", "user", "groups", "host"];
-
 #[derive(Debug)]
 pub struct SiteTest {
-    /// Of its `run`.
+    /// Where its `run` is in the file.
     pub span: Range<usize>,
     pub name: WrappedName,
     pub args: Vec<BString>,
@@ -27,35 +23,28 @@ pub struct SiteTest {
     pub findings: Vec<String>,
 }
 
-impl Site<'_> {
-    pub fn cases(&self) -> Result<Vec<SiteTest>, Failure> {
-        let mut reader = Reader::default();
-        let cases = self.read_cases(&mut reader);
-        self.file.unless_mistaken(reader).map(|()| cases)
-    }
-
-    pub(super) fn read_cases(&self, reader: &mut Reader) -> Vec<SiteTest> {
-        let lists = reader.some_keys(&self.root, &TOP_KEYS, |key| key == Some("tests"));
-        let nodes: Vec<_> = lists.into_iter().flat_map(|(_, list)| reader.tables(list)).collect();
-        nodes.into_iter().filter_map(|node| case(node, reader)).collect()
-    }
+/// `root` is the whole file.
+pub fn read(root: &Node<'_>, reader: &mut Reader) -> Vec<SiteTest> {
+    let lists = reader.some_keys(root, |key| key == Some(TopKey::Tests));
+    let nodes: Vec<_> = lists.into_iter().flat_map(|(_, list)| reader.tables(list)).collect();
+    nodes.into_iter().filter_map(|node| read_test(node, reader)).collect()
 }
 
-fn case(node: &Node<'_>, reader: &mut Reader) -> Option<SiteTest> {
+fn read_test(node: &Node<'_>, reader: &mut Reader) -> Option<SiteTest> {
     let (mut run, mut adds, mut findings) = (None, None, Vec::new());
     let (mut env, mut machine) = (Environment::default(), Imagined::default());
-    for (key, value) in reader.keys(node, &KEYS) {
+    for (key, value) in reader.keys(node) {
         match key {
-            "run" => run = Some(value),
-            "script" => machine.script = reader.text(value).map(String::into_bytes),
-            "adds" => adds = Some(reader.texts(value)),
-            "findings" => findings = reader.texts(value),
-            "user" => machine.user = reader.text(value).unwrap_or_default().into(),
-            "groups" => {
+            TestKey::Run => run = Some(value),
+            TestKey::Script => machine.script = reader.text(value).map(String::into_bytes),
+            TestKey::Adds => adds = Some(reader.texts(value)),
+            TestKey::Findings => findings = reader.texts(value),
+            TestKey::User => machine.user = reader.text(value).unwrap_or_default().into(),
+            TestKey::Groups => {
                 machine.groups = reader.texts(value).into_iter().map(BString::from).collect()
             }
-            "host" => machine.host = reader.text(value).unwrap_or_default().into(),
-            _ => {
+            TestKey::Host => machine.host = reader.text(value).unwrap_or_default().into(),
+            TestKey::Env => {
                 let entries = reader.table(value).into_iter().flatten();
                 env = entries
                     .filter_map(|(name, value)| {

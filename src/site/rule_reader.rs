@@ -1,95 +1,21 @@
-//! A profile's `[[rules]]`.
+//! Reads a profile's `[[rules]]`.
 
 use std::collections::HashSet;
 use std::ops::Range;
 
 use toml::de::DeValue;
 
-use super::defaults::{self, DefaultOption};
+use super::defaults;
 use super::facts::{Amount, Fact};
+use super::keys::{RangeKey, RuleKey};
 use super::reader::{Node, Reader, boolean_meant, items};
+use super::rule::{Check, Pattern, Predicate, Rule};
 use crate::findings::{Id, Severity};
 use crate::slurm::Opt;
 use crate::slurm::command::Command;
 use crate::slurm::options::OptionSpec;
 use crate::slurm::values::Grammar;
 use crate::text::{is_unprintable, misspelt, shown};
-
-const KEYS: [&str; 12] = [
-    "id", "when", "unless", "severity", "message", "defaults", "require", "forbid", "allow", "min",
-    "max", "deny",
-];
-/// A rule with no other keys adjusts the built-in finding of its id. Any other is the site's own, whatever
-/// its id, so that a new built-in finding never changes the meaning of a site file.
-const ADJUSTING_KEYS: [&str; 5] = ["id", "when", "unless", "severity", "message"];
-
-#[derive(Clone, Debug, Default)]
-pub struct Rule {
-    pub id: String,
-    /// The built-in finding whose conditions, severity and message this rule supplies.
-    pub adjusts: Option<Id>,
-    pub when: Condition,
-    pub unless: Condition,
-    pub defaults: Vec<DefaultOption>,
-    pub require: Vec<Fact>,
-    pub forbid: Vec<Fact>,
-    pub allow: Vec<(Fact, Vec<Pattern>)>,
-    /// Where the file has `allow`.
-    pub allow_span: Range<usize>,
-    pub min: Vec<(Fact, u64)>,
-    pub max: Vec<(Fact, u64)>,
-    pub deny: bool,
-    pub severity: Option<Severity>,
-    pub message: Option<String>,
-}
-
-pub type Condition = Vec<(Fact, Predicate)>;
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Predicate {
-    Set(bool),
-    AnyOf(Vec<Pattern>),
-    Range { min: Option<u64>, max: Option<u64> },
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Pattern {
-    /// With `*` and `?`.
-    Text(String),
-    Number(u64),
-}
-
-impl Rule {
-    pub fn has_checks(&self) -> bool {
-        self.deny
-            || !(self.require.is_empty()
-                && self.forbid.is_empty()
-                && self.allow.is_empty()
-                && self.min.is_empty()
-                && self.max.is_empty())
-    }
-
-    pub fn max_of(&self, fact: &Fact) -> Option<u64> {
-        self.max.iter().find(|(bounded, _)| bounded == fact).map(|(_, max)| *max)
-    }
-
-    pub fn needs_identity(&self) -> bool {
-        let allowed = self.allow.iter().map(|(fact, _)| fact);
-        self.facts_tested()
-            .chain(allowed)
-            .chain(&self.require)
-            .chain(&self.forbid)
-            .any(Fact::is_identity)
-    }
-
-    pub fn tests_partition(&self) -> bool {
-        self.facts_tested().any(|fact| fact.is_option(Opt::Partition))
-    }
-
-    pub fn facts_tested(&self) -> impl Iterator<Item = &Fact> {
-        self.when.iter().chain(&self.unless).map(|(fact, _)| fact)
-    }
-}
 
 pub fn read(node: &Node<'_>, plugins: &[OptionSpec], reader: &mut Reader) -> Vec<Rule> {
     let mut ids = HashSet::new();
@@ -105,42 +31,55 @@ struct RuleReader<'a> {
 impl RuleReader<'_> {
     fn rule(&mut self, node: &Node<'_>, ids: &mut HashSet<String>) -> Option<Rule> {
         let earlier_mistakes = self.reader.mistakes.len();
-        let entries = self.reader.keys(node, &KEYS);
+        let entries = self.reader.keys(node);
         let mut rule = Rule::default();
         for &(key, value) in &entries {
             match key {
-                "id" => rule.id = self.id(value, ids).unwrap_or_default(),
-                "when" => rule.when = self.each_fact(value, key, Self::test),
-                "unless" => rule.unless = self.each_fact(value, key, Self::test),
-                "defaults" => {
-                    rule.defaults = defaults::read(value, self.plugins, self.reader)
-                        .into_iter()
-                        .filter_map(|(_, default)| default)
-                        .collect()
+                RuleKey::Id => rule.id = self.id(value, ids).unwrap_or_default(),
+                RuleKey::When => rule.when = self.each_fact(value, key, Self::predicate),
+                RuleKey::Unless => rule.unless = self.each_fact(value, key, Self::predicate),
+                RuleKey::Severity => {
+                    let choices = [("error", Severity::Error), ("warning", Severity::Warning)];
+                    rule.severity = self.reader.choice(value, &choices);
                 }
-                "require" => rule.require = self.facts(value, key),
-                "forbid" => rule.forbid = self.facts(value, key),
-                "allow" => {
-                    rule.allow = self.each_fact(value, key, Self::patterns);
-                    rule.allow_span = value.span();
+                RuleKey::Message => rule.message = self.reader.text(value),
+                RuleKey::Defaults => {
+                    let defaults = defaults::read(value, self.plugins, self.reader).into_iter();
+                    rule.defaults = defaults.filter_map(|(_, default)| default).collect();
                 }
-                "min" => rule.min = self.each_fact(value, key, Self::bound),
-                "max" => rule.max = self.each_fact(value, key, Self::bound),
-                "deny" => rule.deny = self.reader.boolean(value) == Some(true),
-                "severity" => {
-                    rule.severity = self.reader.choice(
-                        value,
-                        &[("error", Severity::Error), ("warning", Severity::Warning)],
-                    )
+                RuleKey::Require => {
+                    rule.checks.extend(self.facts(value, key).into_iter().map(Check::Require))
                 }
-                _ => rule.message = self.reader.text(value),
+                RuleKey::Forbid => {
+                    rule.checks.extend(self.facts(value, key).into_iter().map(Check::Forbid))
+                }
+                RuleKey::Allow => {
+                    for (fact, patterns) in self.each_fact(value, key, Self::patterns) {
+                        rule.checks.push(Check::Allow { fact, patterns, span: value.span() });
+                    }
+                }
+                RuleKey::Min => {
+                    for (fact, min) in self.each_fact(value, key, Self::bound) {
+                        rule.checks.push(Check::Min(fact, min));
+                    }
+                }
+                RuleKey::Max => {
+                    for (fact, max) in self.each_fact(value, key, Self::bound) {
+                        rule.checks.push(Check::Max(fact, max));
+                    }
+                }
+                RuleKey::Deny => {
+                    if self.reader.boolean(value) == Some(true) {
+                        rule.checks.push(Check::Deny);
+                    }
+                }
             }
         }
+        rule.checks.sort_by_key(Check::rank);
 
-        let entry = |wanted: fn(&str) -> bool| {
-            entries.iter().find(|(key, _)| wanted(key)).map(|(_, value)| *value)
-        };
-        let acts = entry(|key| !ADJUSTING_KEYS.contains(&key)).is_some();
+        let entry =
+            |wanted| entries.iter().find(|(key, _)| *key == wanted).map(|(_, value)| *value);
+        let acts = entries.iter().any(|(key, _)| is_action(*key));
         rule.adjusts = Id::named(&rule.id).filter(|_| !acts);
         if self.reader.mistakes.len() > earlier_mistakes {
             None
@@ -153,29 +92,25 @@ impl RuleReader<'_> {
         } else if rule.adjusts.is_some_and(Id::guards_the_route) {
             let message =
                 format!("{} keeps jobs from the wrong cluster, and cannot be adjusted", rule.id);
-            self.reader.refuse(entry(|key| key == "id")?, message, "remove the rule")
+            self.reader.refuse(entry(RuleKey::Id)?, message, "remove the rule")
         } else if rule.adjusts.is_none() && !acts {
             let message = format!("the rule {} does nothing", shown(&rule.id));
             let help = match misspelt(&rule.id, Id::ALL.iter().map(|id| id.name())) {
                 Some(id) => format!("write \"{id}\" to adjust that built-in finding"),
                 None => "add defaults, require, forbid, allow, min, max or deny".into(),
             };
-            self.reader.refuse(entry(|key| key == "id")?, message, help)
+            self.reader.refuse(entry(RuleKey::Id)?, message, help)
         } else if rule.defaults.iter().any(|default| default.name == Opt::Partition)
             && rule.tests_partition()
         {
             self.reader.refuse(
-                entry(|key| key == "defaults")?,
+                entry(RuleKey::Defaults)?,
                 "a rule that picks the partition cannot test it",
                 "split it into two rules",
             )
-        } else if let Some((fact, _)) = rule
-            .min
-            .iter()
-            .find(|(fact, min)| rule.max.iter().any(|(other, max)| other == fact && max < min))
-        {
+        } else if let Some(fact) = min_above_max(&rule) {
             self.reader.refuse(
-                entry(|key| key == "min")?,
+                entry(RuleKey::Min)?,
                 format!("the min of {fact} is above its max"),
                 "swap them",
             )
@@ -203,12 +138,13 @@ impl RuleReader<'_> {
         }
     }
 
-    fn fact(&mut self, name: &str, span: Range<usize>, key: &str) -> Option<Fact> {
+    fn fact(&mut self, name: &str, span: Range<usize>, key: RuleKey) -> Option<Fact> {
         let fact = Fact::read(name, span.clone(), self.plugins, self.reader)?;
-        // Only the option can be forbidden, or required where the amount is always set.
+        // `nodes` is often written for `job.nodes`. But an amount that every job has cannot be required or
+        // forbidden, so there the option is what was meant.
         let means_the_amount = match key {
-            "forbid" => name == "gpus",
-            "require" => name.starts_with("gpus"),
+            RuleKey::Forbid => name == "gpus",
+            RuleKey::Require => name.starts_with("gpus"),
             _ => true,
         };
         if means_the_amount
@@ -218,9 +154,9 @@ impl RuleReader<'_> {
             let message = format!(
                 "{name} is the option --{name} alone, and jobs can ask for the same in other words"
             );
-            self.reader.doubt(span, message, format!("write job.{name}"));
-        } else if key == "forbid" && fact.is_always_set() {
-            self.reader.doubt(
+            self.reader.warn(span, message, format!("write job.{name}"));
+        } else if key == RuleKey::Forbid && fact.is_always_set() {
+            self.reader.warn(
                 span,
                 format!("{name} is always set, so no job can pass"),
                 "forbid an option, or use max or allow",
@@ -229,7 +165,7 @@ impl RuleReader<'_> {
         Some(fact)
     }
 
-    fn facts(&mut self, node: &Node<'_>, key: &str) -> Vec<Fact> {
+    fn facts(&mut self, node: &Node<'_>, key: RuleKey) -> Vec<Fact> {
         let read = |item: &Node<'_>| {
             let name = self.reader.text(item)?;
             self.fact(&name, item.span(), key)
@@ -237,11 +173,12 @@ impl RuleReader<'_> {
         items(node).iter().filter_map(read).collect()
     }
 
-    /// TOML turns `job.gpus = 1` into a table `job`, which this undoes.
+    /// Reads a table whose keys are facts. TOML turns `job.gpus = 1` into an inner table `job`, so the
+    /// two parts of such a name are joined again.
     fn each_fact<T>(
         &mut self,
         node: &Node<'_>,
-        key: &str,
+        key: RuleKey,
         read: fn(&mut Self, &Fact, &Node<'_>) -> Option<T>,
     ) -> Vec<(Fact, T)> {
         let mut entries = Vec::new();
@@ -262,7 +199,7 @@ impl RuleReader<'_> {
         entries.into_iter().filter_map(entry).collect()
     }
 
-    fn test(&mut self, fact: &Fact, node: &Node<'_>) -> Option<Predicate> {
+    fn predicate(&mut self, fact: &Fact, node: &Node<'_>) -> Option<Predicate> {
         match node.get_ref() {
             DeValue::Boolean(set) => Some(Predicate::Set(*set)),
             DeValue::String(text) if text == "true" || text == "false" => match fact {
@@ -274,8 +211,11 @@ impl RuleReader<'_> {
             }
             DeValue::Table(_) => {
                 let (mut min, mut max) = (None, None);
-                for (key, node) in self.reader.keys(node, &["min", "max"]) {
-                    *(if key == "min" { &mut min } else { &mut max }) = self.bound(fact, node);
+                for (key, node) in self.reader.keys(node) {
+                    match key {
+                        RangeKey::Min => min = self.bound(fact, node),
+                        RangeKey::Max => max = self.bound(fact, node),
+                    }
                 }
                 Some(Predicate::Range { min, max })
             }
@@ -306,7 +246,7 @@ impl RuleReader<'_> {
         if let Some(unit) = fact.unit() {
             let number = self.reader.quantity(node, unit)?;
             if number == 0 && *fact == Fact::Amount(Amount::Gpus) {
-                self.reader.doubt(
+                self.reader.warn(
                     node.span(),
                     "job.gpus is never 0: for a job without a GPU it is not set",
                     "write false",
@@ -328,10 +268,10 @@ impl RuleReader<'_> {
         let has_items = matches!(fact, Fact::Option(_, grammar) if grammar.is_list())
             || matches!(fact, Fact::GpuType | Fact::User | Fact::Group | Fact::Host);
         if text.contains(',') && has_items {
-            let help = for_comma(fact, &text);
+            let help = help_for_comma(fact, &text);
             return self.reader.refuse(node, "a comma in a text does not make a list", help);
         }
-        Some(Pattern::Text(if fact.ignores_case() { text.to_ascii_lowercase() } else { text }))
+        Some(Pattern::of_text(if fact.ignores_case() { text.to_ascii_lowercase() } else { text }))
     }
 
     fn bound(&mut self, fact: &Fact, node: &Node<'_>) -> Option<u64> {
@@ -346,8 +286,27 @@ impl RuleReader<'_> {
     }
 }
 
+/// A rule with no such key adjusts the built-in finding of its id. Any other rule is the site's own, whatever
+/// its id, so that a new built-in finding never changes the meaning of a site file.
+fn is_action(key: RuleKey) -> bool {
+    use RuleKey::*;
+    match key {
+        Id | When | Unless | Severity | Message => false,
+        Defaults | Require | Forbid | Allow | Min | Max | Deny => true,
+    }
+}
+
+fn min_above_max(rule: &Rule) -> Option<&Fact> {
+    rule.checks.iter().find_map(|check| {
+        let Check::Min(fact, min) = check else { return None };
+        let is_lower_max =
+            |other: &Check| matches!(other, Check::Max(of, max) if of == fact && max < min);
+        rule.checks.iter().any(is_lower_max).then_some(fact)
+    })
+}
+
 /// A list matches if any of its items does, so `["*", "*"]` would match every value.
-fn for_comma(fact: &Fact, text: &str) -> String {
+fn help_for_comma(fact: &Fact, text: &str) -> String {
     let items = text.split(',').map(str::trim);
     let matches_all = |item: &str| item.trim_matches(['*', '?']).is_empty() && item.contains('*');
     match fact {
