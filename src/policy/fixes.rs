@@ -1,4 +1,4 @@
-//! Works out words that make a finding go.
+//! Works out the change to an option that resolves a finding.
 
 use bstr::{BString, ByteSlice};
 
@@ -110,9 +110,10 @@ pub struct Resize<'j> {
 
 /// Finds one option whose value can bring the amount within the goal, and the value that changes least.
 pub fn resize<'j>(job: &'j Job<'_>, amount: Amount, goal: Goal) -> Resize<'j> {
-    let levers = options_that_set(job, amount);
-    if let Some((culprit, value)) =
-        levers.iter().find_map(|lever| Some((*lever, best_value(job, lever, amount, goal)?)))
+    let candidates = options_that_set(job, amount);
+    if let Some((culprit, value)) = candidates
+        .iter()
+        .find_map(|setting| Some((*setting, best_value(job, setting, amount, goal)?)))
     {
         return Resize { culprit: Some(culprit), fix: Some(setting_to(job, culprit.name, value)) };
     }
@@ -124,10 +125,10 @@ pub fn resize<'j>(job: &'j Job<'_>, amount: Amount, goal: Goal) -> Resize<'j> {
     let addition = |name: Opt| {
         Some(setting_to(job, name, best_value(job, &Setting::added(name, None, ""), amount, goal)?))
     };
-    Resize { culprit: levers.first().copied(), fix: missing.and_then(addition) }
+    Resize { culprit: candidates.first().copied(), fix: missing.and_then(addition) }
 }
 
-/// The job's options that bear on the amount, most direct first.
+/// The job's options that affect the amount, the most direct one first.
 pub fn options_that_set<'j>(job: &'j Job<'_>, amount: Amount) -> Vec<&'j Setting> {
     const TASKS: [Opt; 3] = [Opt::NtasksPerNode, Opt::Ntasks, Opt::Nodes];
     let names: Vec<Opt> = match amount {
@@ -142,15 +143,19 @@ pub fn options_that_set<'j>(job: &'j Job<'_>, amount: Amount) -> Vec<&'j Setting
         Amount::MemPerNode | Amount::MemPerGpu => Family::Memory.members().to_vec(),
         Amount::ArraySize => vec![Opt::Array],
     };
-    let bears =
+    let affects_amount =
         |setting: &&Setting| !setting.name.grammar().has_gres_entries() || setting.asks_for_gpus();
-    names.into_iter().filter_map(|name| job.options.given(name)).filter(bears).collect()
+    names.into_iter().filter_map(|name| job.options.given(name)).filter(affects_amount).collect()
 }
 
-/// A binary search, whose answer has been tried on the job itself.
-fn best_value(job: &Job<'_>, lever: &Setting, amount: Amount, goal: Goal) -> Option<BString> {
+/// The value nearest to the goal's limit that meets it. A binary search tries each number on the job itself.
+fn best_value(job: &Job<'_>, setting: &Setting, amount: Amount, goal: Goal) -> Option<BString> {
     let result = |number: u64| {
-        goal.measure(&job.amounts_with(lever.with_value(respelt(lever, number)?)), amount).least()
+        goal.measure(
+            &job.amounts_with(setting.with_value(value_with_number(setting, number)?)),
+            amount,
+        )
+        .least()
     };
     let reaches = |number: u64| {
         let result = result(number)?;
@@ -159,22 +164,28 @@ fn best_value(job: &Job<'_>, lever: &Setting, amount: Amount, goal: Goal) -> Opt
             Goal::AtLeast(limit) => result >= limit,
         })
     };
-    const BEYOND: u64 = 1 << 24;
+    const ABOVE_ANY_REQUEST: u64 = 1 << 24;
     let (mut good, mut bad) = match goal {
-        Goal::AtMost(_) | Goal::Exactly(_) => (1, BEYOND),
-        Goal::AtLeast(_) => (BEYOND, 0),
+        Goal::AtMost(_) | Goal::Exactly(_) => (1, ABOVE_ANY_REQUEST),
+        Goal::AtLeast(_) => (ABOVE_ANY_REQUEST, 0),
     };
-    reaches(good).filter(|&reached| reached)?;
+    if !reaches(good)? {
+        return None;
+    }
     while good.abs_diff(bad) > 1 {
         let middle = good.midpoint(bad);
-        *(if reaches(middle)? { &mut good } else { &mut bad }) = middle;
+        if reaches(middle)? {
+            good = middle;
+        } else {
+            bad = middle;
+        }
     }
-    respelt(lever, good)
+    value_with_number(setting, good)
         .filter(|_| !matches!(goal, Goal::Exactly(wanted) if result(good) != Some(wanted)))
 }
 
 /// The option's value with `number` as its count, keeping a GPU type and other resources.
-fn respelt(setting: &Setting, number: u64) -> Option<BString> {
+fn value_with_number(setting: &Setting, number: u64) -> Option<BString> {
     let (grammar, text) = (setting.name.grammar(), setting.text());
     Some(match grammar {
         _ if setting.name == Opt::Nodelist => return None,

@@ -35,19 +35,21 @@ pub fn type_resembling<'t>(written: &[u8], types: &[&'t str]) -> Option<&'t str>
     nearest(&written, types.iter().copied().filter(overlaps))
 }
 
-/// Where nothing is like it, one that the job's partition has.
+/// The known type that is most like the written one. If none is like it, the job's partitions come first.
 pub fn type_meant<'j>(job: &Job<'j>, written: &[u8]) -> Option<&'j str> {
     let policy = job.context.policy;
     let all = types_in(&policy.partitions);
-    let at_hand = types_in(job.partitions().into_iter().filter_map(|name| policy.partition(name)));
+    let in_own_partitions =
+        types_in(job.partitions().into_iter().filter_map(|name| policy.partition(name)));
     let text = written.to_str_lossy();
-    type_resembling(written, &all)
-        .or_else(|| misspelt(&text, all.iter().copied()))
-        .or_else(|| nearest(&text, if at_hand.is_empty() { all } else { at_hand }))
+    type_resembling(written, &all).or_else(|| misspelt(&text, all.iter().copied())).or_else(|| {
+        nearest(&text, if in_own_partitions.is_empty() { all } else { in_own_partitions })
+    })
 }
 
-/// A second `--gres` would replace the first, so its other entries are kept.
+/// Makes the job ask for a GPU. A second `--gres` would replace the first, so its other entries are kept.
 pub fn one_gpu(job: &Job<'_>) -> Fix {
+    // `--gpus-per-socket` is not among these, because Slurm refuses it without `--sockets-per-node`.
     if let Some(zeroed) = [Opt::Gpus, Opt::GpusPerNode, Opt::GpusPerTask]
         .into_iter()
         .find(|name| job.options.get(*name).is_some())

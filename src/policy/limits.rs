@@ -1,14 +1,14 @@
-//! The five built-in checks: a GPU at all, its type, its partition, the count, and the time.
+//! The built-in checks of a job's GPUs and time against its profile and partitions.
 
 use bstr::BString;
 
 use super::call::Call;
 use super::job::{Context, Job};
-use super::{fixes, gpu_fixes};
+use super::{fixes, gpu_fixes, node_size};
 use crate::findings::{Finding, Fix, Id, Source};
 use crate::lint;
 use crate::request::{Origin, Setting};
-use crate::site::{Amount, Partition, PartitionGpus};
+use crate::site::{Amount, Partition};
 use crate::slurm::Opt;
 use crate::slurm::getopt::{Getopt, Token};
 use crate::slurm::values::{Grammar, time};
@@ -19,7 +19,7 @@ pub fn findings(job: &Job<'_>) -> Vec<Finding> {
     let mut findings =
         Vec::from_iter((policy.requires_gpu() && !job.has_gpu()).then(|| gpu_required(job)));
 
-    // The other checks need the table's word on every partition that the job may run in.
+    // The other checks apply only if the site file describes every partition that the job may run in.
     let mut names = job.partitions();
     names.sort_unstable();
     names.dedup();
@@ -106,21 +106,17 @@ fn gpu_types(job: &Job<'_>, partitions: &[&Partition]) -> Vec<Finding> {
         return unknown;
     }
 
-    let homes: Vec<&str> = policy
-        .partitions
-        .iter()
-        .filter(|partition| has_all(partition))
-        .map(|partition| partition.name.as_str())
-        .collect();
+    let with_types = partitions_where(job, has_all);
     let kinds = if asked.len() == 1 { listed(asked) } else { format!("mix of {}", listed(asked)) };
-    let message = format!("{} no {kinds} GPUs", subject(partitions));
-    let culprit = job.options.given(Opt::Partition).or_else(|| naming_type(job, asked.first()?));
+    let message = format!("{} no {kinds} GPUs", partitions_have(partitions));
+    let culprit =
+        job.options.given(Opt::Partition).or_else(|| option_naming_type(job, asked.first()?));
     let finding = Finding::new(Id::GpuTypePartition, message)
         .at(culprit.map(|setting| job.context.request.source(setting)));
-    vec![match homes.first() {
-        Some(home) => finding
-            .fix(fixes::setting_to(job, Opt::Partition, home))
-            .aside(format!("they are in {}", listed(&homes))),
+    vec![match with_types.first() {
+        Some(first) => finding
+            .fix(fixes::setting_to(job, Opt::Partition, first))
+            .aside(format!("they are in {}", listed(&with_types))),
         None => finding.aside("no partition has all of these types"),
     }]
 }
@@ -129,7 +125,7 @@ fn unknown_type(job: &Job<'_>, name: &[u8]) -> Finding {
     let Context { request, profile, policy, .. } = job.context;
     let message = format!("{} has no GPU type \"{}\"", shown(&profile.name), shown(name));
     let finding = Finding::new(Id::UnknownGpuType, message);
-    let Some(setting) = naming_type(job, name) else {
+    let Some(setting) = option_naming_type(job, name) else {
         return finding;
     };
     let finding = finding.at(request.source_marking(setting, name));
@@ -144,54 +140,35 @@ fn unknown_type(job: &Job<'_>, name: &[u8]) -> Finding {
         .aside(format!("types here: {known}"))
 }
 
-fn naming_type<'j>(job: &'j Job<'_>, name: &[u8]) -> Option<&'j Setting> {
+fn option_naming_type<'j>(job: &'j Job<'_>, name: &[u8]) -> Option<&'j Setting> {
     job.options.settings().find(|setting| setting.gpus().counts.contains_key(&Some(name.into())))
 }
 
 fn gpu_count(job: &Job<'_>, partitions: &[&Partition]) -> Option<Finding> {
     let asked = &job.amounts.gpu_types;
-    let capacity = |partition: &Partition| match partition.gpus.as_ref()? {
-        PartitionGpus::Untyped(count) => Some(*count),
-        PartitionGpus::Typed(types) if asked.is_empty() => {
-            Some(types.values().copied().max().unwrap_or(0))
-        }
-        PartitionGpus::Typed(_) => Some(
-            asked
-                .iter()
-                .filter_map(|name| partition.gpus_of_type(name))
-                .fold(0, u64::saturating_add),
-        ),
+    // One node may have all the types that a job names. A job that names none gets GPUs of one type.
+    let capacity = |partition: &Partition| {
+        let counts = node_size::gpu_counts(job, partition)?.into_iter();
+        Some(counts.fold(0, if asked.is_empty() { u64::max } else { u64::saturating_add }))
     };
     let needed = job.amounts.gpus_per_node.least()?;
-    let most = partitions
-        .iter()
-        .map(|partition| capacity(partition))
-        .collect::<Option<Vec<_>>>()?
-        .into_iter()
-        .max()?;
+    let most = highest_limit(partitions, capacity)?;
     if needed <= most {
         return None;
     }
 
-    let roomier: Vec<&str> = job
-        .context
-        .policy
-        .partitions
-        .iter()
-        .filter(|partition| capacity(partition) >= Some(needed))
-        .map(|partition| partition.name.as_str())
-        .collect();
+    let roomier = partitions_where(job, |partition| capacity(partition) >= Some(needed));
     let change = fixes::resize(job, Amount::GpusPerNode, fixes::Goal::AtMost(most));
     let source = change.culprit.map(|setting| job.context.request.source(setting));
     if most == 0 {
         let fix = roomier.first().map(|name| fixes::setting_to(job, Opt::Partition, name));
         return Some(
-            Finding::new(Id::GpuCount, format!("{} no GPUs", subject(partitions)))
+            Finding::new(Id::GpuCount, format!("{} no GPUs", partitions_have(partitions)))
                 .at(source)
                 .fix(fix),
         );
     }
-    // In `gpu:3080` Slurm reads a count.
+    // Slurm reads the 3080 of `gpu:3080` as a count, though the user may have meant a type.
     let number = needed.to_string();
     let as_type = gpu_fixes::type_resembling(
         number.as_bytes(),
@@ -206,7 +183,7 @@ fn gpu_count(job: &Job<'_>, partitions: &[&Partition]) -> Option<Finding> {
     let kind = if asked.is_empty() { String::new() } else { listed(asked) + " " };
     let message = format!(
         "the job needs {needed} {kind}GPUs on one node, but {} at most {most} per node",
-        subject(partitions)
+        partitions_have(partitions)
     );
     let finding = Finding::new(Id::GpuCount, message).at(source).fix(retyped.or(change.fix));
     Some(if roomier.is_empty() {
@@ -220,12 +197,7 @@ fn time_limit(job: &Job<'_>, partitions: &[&Partition]) -> Option<Finding> {
     // With --time-min, Slurm shortens the job to what the partition allows.
     let setting = job.options.given(Opt::TimeMin).or(job.options.given(Opt::Time))?;
     let minutes = time::minutes(setting.text())?;
-    let limit = partitions
-        .iter()
-        .map(|partition| partition.max_time)
-        .collect::<Option<Vec<_>>>()?
-        .into_iter()
-        .max()?;
+    let limit = highest_limit(partitions, |partition| partition.max_time)?;
     if minutes <= limit {
         return None;
     }
@@ -234,7 +206,7 @@ fn time_limit(job: &Job<'_>, partitions: &[&Partition]) -> Option<Finding> {
         "{whose}--{} is {}, but {} a limit of {}",
         setting.name,
         time::spell(minutes),
-        subject(partitions),
+        partitions_have(partitions),
         time::spell(limit)
     );
     let fix = fixes::setting_to(
@@ -244,14 +216,7 @@ fn time_limit(job: &Job<'_>, partitions: &[&Partition]) -> Option<Finding> {
     );
     let finding =
         Finding::new(Id::TimeLimit, message).at(job.context.request.source(setting)).fix(fix);
-    let longer: Vec<&str> = job
-        .context
-        .policy
-        .partitions
-        .iter()
-        .filter(|partition| partition.max_time >= Some(minutes))
-        .map(|partition| partition.name.as_str())
-        .collect();
+    let longer = partitions_where(job, |partition| partition.max_time >= Some(minutes));
     Some(if longer.is_empty() {
         finding
     } else {
@@ -259,8 +224,22 @@ fn time_limit(job: &Job<'_>, partitions: &[&Partition]) -> Option<Finding> {
     })
 }
 
+/// A job needs room in only one of its partitions. `None` if the limit of any of them is not known.
+fn highest_limit(
+    partitions: &[&Partition],
+    limit: impl Fn(&Partition) -> Option<u64>,
+) -> Option<u64> {
+    partitions.iter().try_fold(0, |highest, partition| Some(limit(partition)?.max(highest)))
+}
+
+/// The names of the profile's partitions that pass the test.
+fn partitions_where<'j>(job: &Job<'j>, test: impl Fn(&Partition) -> bool) -> Vec<&'j str> {
+    let passing = job.context.policy.partitions.iter().filter(|partition| test(partition));
+    passing.map(|partition| partition.name.as_str()).collect()
+}
+
 /// "partition a has", or "partitions a, b have".
-fn subject(partitions: &[&Partition]) -> String {
+fn partitions_have(partitions: &[&Partition]) -> String {
     let names = listed(partitions.iter().map(|partition| &partition.name));
     if partitions.len() == 1 {
         format!("partition {names} has")

@@ -10,7 +10,7 @@ use crate::site::{Amount, Partition, PartitionGpus};
 
 /// A node that has GPUs to share out has at least this many.
 const FEWEST_GPUS: u64 = 2;
-/// For the resource that has no cap.
+/// The guess for a resource that has no cap.
 const USUAL: NodeSize = NodeSize { cpus: 64, memory: 256 << 10 };
 /// A generous cap does not show that nodes are larger than this.
 const LARGEST: NodeSize = NodeSize { cpus: 128, memory: 512 << 10 };
@@ -18,8 +18,9 @@ const LARGEST: NodeSize = NodeSize { cpus: 128, memory: 512 << 10 };
 /// `cap` gives the site's maximum of an amount.
 pub fn guess(job: &Job<'_>, cap: impl Fn(Amount) -> Option<u64>) -> NodeSize {
     let policy = job.context.policy;
-    let of_partition = |name| policy.partition(name).and_then(|found| gpus_per_node(job, found));
-    let counts = job.partitions().into_iter().map(|name| of_partition(name).unwrap_or(FEWEST_GPUS));
+    let on_smallest_node = |name| gpu_counts(job, policy.partition(name)?)?.into_iter().min();
+    let counts =
+        job.partitions().into_iter().map(|name| on_smallest_node(name).unwrap_or(FEWEST_GPUS));
     let gpus = counts.min().unwrap_or(FEWEST_GPUS);
     let size = |amount, usual, largest| {
         cap(amount).map_or(usual, |share| share.saturating_mul(gpus).min(largest))
@@ -30,14 +31,14 @@ pub fn guess(job: &Job<'_>, cap: impl Fn(Amount) -> Option<u64>) -> NodeSize {
     }
 }
 
-/// Those of the smallest node that the job may get.
-fn gpus_per_node(job: &Job<'_>, partition: &Partition) -> Option<u64> {
+/// The partition's GPUs per node, for each type that the job may get. `None` if the site file does not say.
+pub fn gpu_counts(job: &Job<'_>, partition: &Partition) -> Option<Vec<u64>> {
     let asked = &job.amounts.gpu_types;
-    match partition.gpus.as_ref()? {
-        PartitionGpus::Untyped(count) => Some(*count),
-        PartitionGpus::Typed(types) if asked.is_empty() => types.values().copied().min(),
+    Some(match partition.gpus.as_ref()? {
+        PartitionGpus::Untyped(count) => vec![*count],
+        PartitionGpus::Typed(types) if asked.is_empty() => types.values().copied().collect(),
         PartitionGpus::Typed(_) => {
-            asked.iter().filter_map(|name| partition.gpus_of_type(name)).min()
+            asked.iter().filter_map(|name| partition.gpus_of_type(name)).collect()
         }
-    }
+    })
 }

@@ -3,10 +3,12 @@
 use bstr::ByteSlice;
 
 use super::amounts::Amounts;
+use super::command_line::CommandLine;
 use super::component::{Component, Setting};
+use super::job_request::Request;
 use super::relations::Term::{AnyGpu, Is};
 use super::relations::{EXCLUDE_EACH_OTHER, GIVES_WAY_TO_THE_USER, NEEDS, Relation, related};
-use super::{CommandLine, Request, script};
+use super::script_path;
 use crate::environment::Environment;
 use crate::machine::Machine;
 use crate::slurm::Opt;
@@ -133,7 +135,7 @@ impl Request {
         let is_heterogeneous = self.components.len() > 1;
         match (default.name, self.command) {
             (Opt::Chdir, Command::Sbatch) => line.plain_words().next().is_some_and(|name| {
-                let found = |chdir| script::locate(name, chdir, env, machine);
+                let found = |chdir| script_path::locate(name, chdir, env, machine);
                 found(Some(default.text())) != found(None)
             }),
             // salloc goes there before it reads the next component's paths.

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use bstr::BString;
 
 use super::component::{Origin, Setting};
-use super::script;
+use super::script_path;
 use crate::environment::Environment;
 use crate::machine::Machine;
 use crate::slurm::Opt;
@@ -129,7 +129,9 @@ impl CommandLine {
                 Token::Error { error, word } => {
                     getopt.skip_guessed_value(&error, |next| match self.command {
                         _ if next == b":" => true,
-                        Command::Sbatch => script::looks_like_one(next, chdir, env, machine),
+                        Command::Sbatch => {
+                            script_path::looks_like_a_script(next, chdir, env, machine)
+                        }
                         Command::Srun | Command::Salloc => machine.is_program(next),
                         _ => true,
                     });

@@ -7,18 +7,19 @@ use bstr::BString;
 
 use crate::slurm::Opt;
 use crate::slurm::families::{self, Family};
+use crate::slurm::values::gres::Gpus;
 use crate::slurm::words::Place;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Origin {
-    /// The words as typed. Shared, as one word can hold many letters.
+    /// The words as typed. They are shared, because one word such as `-Hkv` can hold many options.
     CommandLine(Rc<[BString]>),
     /// The variable's name.
     Environment(BString),
     Script(Place),
     /// The number of the line in `~/.slurm/defaults`.
     UserDefaults(usize),
-    /// Why it was added.
+    /// The site added it, for this reason.
     Site(String),
 }
 
@@ -48,6 +49,16 @@ impl Setting {
     pub fn word(&self) -> BString {
         let equals: &[u8] = if self.value.is_some() { b"=" } else { b"" };
         [b"--", self.name.as_str().as_bytes(), equals, self.text()].concat().into()
+    }
+
+    /// The GPUs that this one option names.
+    pub fn gpus(&self) -> Gpus {
+        self.name.grammar().gpus(self.text())
+    }
+
+    pub fn asks_for_gpus(&self) -> bool {
+        // With no other GPU option, these two ask for the number of tasks divided by their value.
+        self.gpus().is_requested() || [Opt::NtasksPerGpu, Opt::NtasksPerTres].contains(&self.name)
     }
 
     pub fn is_in(&self, family: Family) -> bool {

@@ -1,15 +1,15 @@
-//! sbatch's script: where it is found, and what it says.
+//! sbatch's script, and the directives in it.
 
 use std::rc::Rc;
 
-use bstr::{BString, ByteSlice};
+use bstr::BString;
 
 use super::command_line::CommandLine;
 use super::component::Setting;
-use super::layers;
+use super::{layers, script_path};
 use crate::environment::Environment;
 use crate::failure::Failure;
-use crate::machine::{FileKind, Machine};
+use crate::machine::Machine;
 use crate::slurm::Opt;
 use crate::slurm::directives::{self, Directives};
 use crate::slurm::foreign::{self, Foreign};
@@ -34,7 +34,8 @@ impl Script {
         machine: &dyn Machine,
     ) -> Result<Option<Self>, Failure> {
         let chdir = line.last_at_first(Opt::Chdir).map(Setting::text);
-        let path = line.plain_words().next().map(|name| locate(name, chdir, env, machine));
+        let path =
+            line.plain_words().next().map(|name| script_path::locate(name, chdir, env, machine));
         let text = machine.script(path.as_ref().map(|path| path.as_slice()))?;
         let name = path.unwrap_or_else(|| "<stdin>".into());
         Ok(text
@@ -61,42 +62,4 @@ impl Script {
         let foreign = if ignores_pbs { Foreign::default() } else { foreign::read(&text, table) };
         Self { name, text: Rc::new(text), directives, foreign }
     }
-}
-
-/// Whether a word after an unknown option is more likely the script than the option's value.
-pub fn looks_like_one(
-    word: &[u8],
-    chdir: Option<&[u8]>,
-    env: &Environment,
-    machine: &dyn Machine,
-) -> bool {
-    let path = locate(word, chdir, env, machine);
-    match machine.file_kind(&path) {
-        FileKind::Regular => machine.has_shebang(&path),
-        FileKind::Stream => true,
-        FileKind::Missing | FileKind::Folder => false,
-    }
-}
-
-/// Unless it starts with `/` or `.`, even `sub/job.sh` is sought under `--chdir` and then along PATH.
-pub fn locate(
-    name: &[u8],
-    chdir: Option<&[u8]>,
-    env: &Environment,
-    machine: &dyn Machine,
-) -> BString {
-    if name.starts_with(b"/") || name.starts_with(b".") {
-        return name.into();
-    }
-    let under = |folder: &[u8]| BString::from([folder, b"/", name].concat());
-    let working = chdir.filter(|folder| !folder.is_empty()).map_or_else(|| name.into(), under);
-    let along_path = env
-        .get("PATH")
-        .into_iter()
-        .flat_map(|path| path.split_str(":"))
-        .filter(|folder| !folder.is_empty());
-    std::iter::once(working)
-        .chain(along_path.map(under))
-        .find(|path| !matches!(machine.file_kind(path), FileKind::Missing | FileKind::Folder))
-        .unwrap_or_else(|| name.into())
 }

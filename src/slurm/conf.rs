@@ -5,7 +5,7 @@ use bstr::{BString, ByteSlice};
 /// Where Slurm looks when SLURM_CONF is unset: the usual path, then the configless cache.
 pub const USUAL_PATHS: [&str; 2] = ["/etc/slurm/slurm.conf", "/run/slurm/conf/slurm.conf"];
 
-/// These bound files that include each other.
+/// These limits stop files that include each other.
 const DEEPEST_INCLUDE: usize = 8;
 const MOST_FILES: usize = 1000;
 
@@ -22,10 +22,13 @@ impl SlurmConf {
     pub fn read(path: &[u8], read_file: &dyn Fn(&[u8]) -> Option<Vec<u8>>) -> Option<Self> {
         let folder = path.rfind("/").and_then(|slash| path.get(..=slash)).unwrap_or_default();
         let mut reader = Reader { conf: Self::default(), folder, read_file, files_read: 0 };
-        reader.file(path, 0)?;
+        reader.file(path, 0).ok()?;
         Some(reader.conf).filter(|conf| !conf.cluster_name.is_empty())
     }
 }
+
+/// A file is missing, or the includes go past our limits.
+struct Unreadable;
 
 struct Reader<'a> {
     conf: SlurmConf,
@@ -36,13 +39,13 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn file(&mut self, path: &[u8], depth: usize) -> Option<()> {
+    fn file(&mut self, path: &[u8], depth: usize) -> Result<(), Unreadable> {
         self.files_read += 1;
         if depth > DEEPEST_INCLUDE || self.files_read > MOST_FILES {
-            return None;
+            return Err(Unreadable);
         }
         let mut joined = Vec::new();
-        for line in (self.read_file)(path)?.lines() {
+        for line in (self.read_file)(path).ok_or(Unreadable)?.lines() {
             let line = line.split_str("#").next().unwrap_or_default().trim_ascii_end();
             joined.extend(line.strip_suffix(b"\\").unwrap_or(line));
             if !line.ends_with(b"\\") {
@@ -53,7 +56,7 @@ impl Reader<'_> {
         self.line(&joined, depth)
     }
 
-    fn line(&mut self, line: &[u8], depth: usize) -> Option<()> {
+    fn line(&mut self, line: &[u8], depth: usize) -> Result<(), Unreadable> {
         let (first_word, rest) = split_word(line);
         if first_word.eq_ignore_ascii_case(b"Include") {
             let name = split_word(rest).0.replace("%c", &self.conf.cluster_name);
@@ -71,7 +74,7 @@ impl Reader<'_> {
                 });
             }
         }
-        Some(())
+        Ok(())
     }
 }
 

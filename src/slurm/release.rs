@@ -2,8 +2,6 @@
 
 use std::fmt;
 
-use super::values::numbers::digits;
-
 /// A major release, such as 24.11. Only those from `OLDEST` to `NEWEST` are known.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Release {
@@ -56,7 +54,7 @@ impl Release {
         let mut fields = version.split('.');
         let mut number = || {
             let field = fields.next().filter(|field| field.len() == 2)?;
-            digits(field.as_bytes())?.try_into().ok()
+            field.bytes().all(|byte| byte.is_ascii_digit()).then(|| field.parse().ok())?
         };
         Some(Self::new(number()?, number()?)).filter(|release| (1..=12).contains(&release.month))
     }

@@ -1,6 +1,6 @@
 //! Our limits on a script's directives, each of which costs far more memory than its text.
 //!
-//! They are held against the bare text, before any directive is read.
+//! They are checked on the bare text, before any directive is read.
 
 use super::command::Command;
 use super::options::{Argument, Installation, Table};

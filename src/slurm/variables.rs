@@ -18,7 +18,7 @@ pub const TOKEN: &str = "SLURM_JWT";
 /// After a command's prefix, this names the half of `--switches` that follows the `@`.
 pub const SWITCH_WAIT: &str = "_WAIT4SWITCH";
 
-/// These beat SLURM_CONF, and reach the job, where its srun looks the job id up on that cluster.
+/// These override SLURM_CONF. They also reach the job, whose srun then looks the job id up on that cluster.
 pub const CLUSTER_CHOICE: [&str; 3] = ["SLURM_CLUSTERS", "SBATCH_CLUSTERS", "SALLOC_CLUSTERS"];
 
 /// sreport refuses `--cluster` beside either of these two.
@@ -26,7 +26,7 @@ pub const REPORT_CLUSTER: &str = "SREPORT_CLUSTER";
 pub const REPORT_LOCAL: &str = "SREPORT_LOCAL";
 pub const REPORT_FEDERATION: &str = "SREPORT_FEDERATION";
 
-/// To have srun make a job from within another, people unset the id. The others stay.
+/// People unset the job id to have srun make a job from within another, so the other three are needed too.
 pub const SIGNS_OF_A_JOB: [&str; 4] =
     [JOB_ID, "SLURM_JOBID", "SLURM_JOB_NODELIST", "SLURM_HET_SIZE"];
 
@@ -35,7 +35,7 @@ pub const SIGNS_OF_A_JOB: [&str; 4] =
 ///
 /// Every job gets its own JOB_ID, CLUSTER_NAME, SUBMIT_DIR and SUBMIT_HOST. HINT and UMASK are left out
 /// because users set them for sbatch to read.
-const OF_A_JOB: &str = "
+const JOB_VARIABLES: &str = "
     ACCTG_FREQ ARBITRARY_NODELIST ARRAY_JOB_ID ARRAY_TASK_COUNT ARRAY_TASK_ID ARRAY_TASK_MAX
     ARRAY_TASK_MIN ARRAY_TASK_STEP CONTAINER CONTAINER_ID CONTAINER_TYPE CPUS_ON_NODE
     CPUS_PER_GPU CPUS_PER_TASK CPU_BIND CPU_BIND_LIST CPU_BIND_TYPE CPU_BIND_VERBOSE
@@ -55,7 +55,7 @@ const OF_A_JOB: &str = "
     TRES_PER_TASK WORKING_CLUSTER";
 
 /// The same, for the few with another prefix.
-const OTHERS_OF_A_JOB: [&str; 5] =
+const JOB_VARIABLES_WITH_OTHER_PREFIX: [&str; 5] =
     ["SLURMD_DEBUG", "SLURMD_TRES_BIND", "SLURMD_TRES_FREQ", "SRUN_CPUS_PER_TASK", "SRUN_DEBUG"];
 
 /// srun also reads each variable with these, and a component's number, after its name. Weakest first.
@@ -64,8 +64,8 @@ pub const COMPONENT_SUFFIXES: [&str; 2] = ["_PACK_GROUP_", "_HET_GROUP_"];
 /// Whether Slurm sets the variable to describe a job, one of its components or one of its steps.
 pub fn describes_a_job(variable: &[u8]) -> bool {
     let Some(name) = variable.strip_prefix(b"SLURM_") else {
-        return OTHERS_OF_A_JOB.iter().any(|other| other.as_bytes() == variable);
+        return JOB_VARIABLES_WITH_OTHER_PREFIX.iter().any(|other| other.as_bytes() == variable);
     };
     COMPONENT_SUFFIXES.iter().any(|suffix| name.contains_str(suffix))
-        || OF_A_JOB.split_ascii_whitespace().any(|known| known.as_bytes() == name)
+        || JOB_VARIABLES.split_ascii_whitespace().any(|known| known.as_bytes() == name)
 }

@@ -4,7 +4,7 @@ use bstr::ByteSlice;
 
 use super::numbers::digits;
 
-/// Above this many indices, overlaps are not sought: the longest range stands for the array.
+/// An array with more indices is not searched for repeated ones. Its longest range is counted instead.
 const MOST_INDICES_LISTED: u64 = 1 << 20;
 
 /// How many tasks the array has at least. An index named twice counts once.

@@ -8,7 +8,7 @@ pub mod size;
 pub mod time;
 
 mod grammar;
-pub(super) mod numbers;
+mod numbers;
 
 pub use grammar::{Grammar, Validity};
 pub use numbers::{UNLIMITED, count, digits, leading_number};

@@ -6,7 +6,7 @@ use bstr::ByteSlice;
 
 use super::numbers::{digits, leading_number, without_padding};
 
-/// Above this, hosts named twice are not sought: the largest pattern stands for the list.
+/// A list that expands to more than this is not searched for repeated hosts. Its largest pattern is counted instead.
 const MOST_BYTES_LISTED: u64 = 1 << 14;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,9 +24,9 @@ pub fn range(text: &[u8]) -> Option<NodeRange> {
             None => (item, 1),
         };
         let (low, high) = match span.split_once_str("-") {
-            Some(([], high)) => (1, scaled(high)?),
-            Some((low, high)) => (scaled(low)?, scaled(high)?),
-            None => (scaled(span)?, scaled(span)?),
+            Some(([], high)) => (1, count_with_suffix(high)?),
+            Some((low, high)) => (count_with_suffix(low)?, count_with_suffix(high)?),
+            None => (count_with_suffix(span)?, count_with_suffix(span)?),
         };
         if high != 0 && high < low {
             return None;
@@ -38,7 +38,7 @@ pub fn range(text: &[u8]) -> Option<NodeRange> {
     Some(NodeRange { least, most: Some(most).filter(|&most| most > 0) })
 }
 
-fn scaled(text: &[u8]) -> Option<u64> {
+fn count_with_suffix(text: &[u8]) -> Option<u64> {
     match leading_number(without_padding(text))? {
         (number, b"") => Some(number),
         (number, b"k" | b"K") => Some(number.saturating_mul(1 << 10)),
@@ -71,7 +71,7 @@ pub fn host_count(list: &[u8]) -> Option<u64> {
     if bytes.fold(0, u64::saturating_add) > MOST_BYTES_LISTED {
         return counts.into_iter().max();
     }
-    let hosts: BTreeSet<_> = patterns.into_iter().filter_map(listed).flatten().collect();
+    let hosts: BTreeSet<_> = patterns.into_iter().filter_map(expand).flatten().collect();
     hosts.len().try_into().ok()
 }
 
@@ -82,7 +82,7 @@ fn hosts_in(pattern: &[u8]) -> Option<u64> {
     })
 }
 
-fn listed(pattern: &[u8]) -> Option<Vec<Vec<u8>>> {
+fn expand(pattern: &[u8]) -> Option<Vec<Vec<u8>>> {
     let mut parts = pattern.split_str("[");
     let stem = vec![parts.next()?.to_vec()];
     parts.try_fold(stem, |stems, part| {
