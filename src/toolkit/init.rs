@@ -48,7 +48,7 @@ fn from_clusters(args: &Args, context: &Context<'_>) -> Result<String, Failure> 
         failure.with_help("put Slurm's commands on PATH, or start from `slurmwrap init --example`")
     })?;
     let wanted = names_in(&args.clusters);
-    let mut clusters = match survey::database(client) {
+    let mut clusters = match survey::clusters_in_database(client) {
         Ok(known) if wanted.is_empty() && !known.is_empty() => by_name(client, &known)?,
         Ok(_) if !wanted.is_empty() => by_name(client, &wanted)?,
         answer => vec![local_alone(client, &wanted, answer.err())?],

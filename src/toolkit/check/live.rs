@@ -1,28 +1,34 @@
-//! `check --live`: holds a sound site file against the Slurm that is running.
+//! `check --live`: compares a valid site file with the Slurm that is running.
 
+mod differences;
 mod mentions;
+mod plugin_options;
 mod unknown_names;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use super::{differences, plugin_options};
+use self::mentions::Mention;
 use crate::failure::{Diagnostic, Failure, Status};
 use crate::findings::Severity;
 use crate::machine::Machine;
-use crate::site::{Profile, Site};
+use crate::site::{Policy, Profile, Site};
 use crate::slurm::command::Command;
 use crate::system::slurm_client::{Client, Route};
 use crate::system::{console, files, real_command};
 use crate::text::{escaped, listed, shown};
+use crate::toolkit::clusters::cluster::Cluster;
 use crate::toolkit::clusters::survey::{self, Asker};
 use crate::toolkit::context::Context;
 
 #[derive(Default)]
 struct Comparison {
-    /// Those that answered.
+    /// The names of the clusters that answered.
     clusters: BTreeSet<String>,
-    differences: Vec<Diagnostic>,
+    /// Each has the mention that it is about, if it is about one.
+    differences: Vec<(Diagnostic, Option<Mention>)>,
+    /// The mentions that at least one cluster may have.
+    found: BTreeSet<Mention>,
     /// They leave the exit status alone.
     warnings: Vec<Diagnostic>,
 }
@@ -33,14 +39,27 @@ pub fn report(site: &Site<'_>, context: &Context<'_>) -> Result<bool, Failure> {
     let mut needed = Command::SUBMITTING.into_iter().chain([Command::Scontrol]);
     let missing =
         needed.find_map(|command| real_command::find(command, client.bin_dir, client.env).err());
-    let Comparison { clusters, differences, warnings } = match missing {
+    let mut comparison = Comparison::default();
+    match missing {
         Some(failure) if client.bin_dir.is_none() => return Err(failure),
-        Some(failure) => Comparison { differences: failure.diagnostics, ..Comparison::default() },
+        Some(failure) => comparison.add(failure.diagnostics),
         None => {
             let is_root = context.process.user().is_ok_and(|user| user == "root");
-            compare(site, client, if is_root { Asker::Root } else { Asker::Other })?
+            comparison.compare_site(
+                site,
+                client,
+                if is_root { Asker::Root } else { Asker::Other },
+            )?;
         }
-    };
+    }
+    let Comparison { clusters, differences, found, warnings } = comparison;
+    // A rule that the profiles of several clusters share may test for what only one of them has.
+    let is_found_elsewhere = |mention: &Mention| mention.rule.is_some() && found.contains(mention);
+    let differences: Vec<Diagnostic> = differences
+        .into_iter()
+        .filter(|(_, mention)| !mention.as_ref().is_some_and(is_found_elsewhere))
+        .map(|(diagnostic, _)| diagnostic)
+        .collect();
     for (severity, diagnostics) in [(Severity::Warning, &warnings), (Severity::Error, &differences)]
     {
         for diagnostic in diagnostics {
@@ -54,79 +73,117 @@ pub fn report(site: &Site<'_>, context: &Context<'_>) -> Result<bool, Failure> {
     Ok(count > 0)
 }
 
-fn compare(site: &Site<'_>, client: Client<'_>, asker: Asker) -> Result<Comparison, Failure> {
-    let mut profiles = Vec::new();
-    for profile in site.profiles()? {
-        let policy = site.policy(&profile)?;
-        let mentions = mentions::of(&policy);
-        if profile.cluster.is_some() || !policy.partitions.is_empty() || !mentions.is_empty() {
-            profiles.push((route(&profile), profile, policy, mentions));
-        }
-    }
-    let routes = profiles.iter().filter_map(|(route, ..)| route.clone().ok());
-    let routes = Vec::from_iter(BTreeSet::from_iter(routes));
-    let answers: BTreeMap<_, _> = routes.iter().zip(survey::clusters(client, &routes)).collect();
+/// A profile that says something about its cluster.
+struct Claims {
+    profile: Profile,
+    policy: Policy,
+    mentions: BTreeSet<Mention>,
+    route: Result<Route, Failure>,
+}
 
-    let mut comparison = Comparison::default();
-    // Each difference has the mention that it is about, if it is about one.
-    let (mut diagnostics, mut found_somewhere) = (Vec::new(), BTreeSet::new());
-    for (route, profile, policy, mentions) in &profiles {
-        let labelled = |diagnostic: Diagnostic| Diagnostic {
-            message: format!("profile {}: {}", shown(&profile.name), diagnostic.message),
-            ..diagnostic
-        };
-        let plain = |diagnostic| (None, labelled(diagnostic));
-        comparison.warnings.extend(script_in_route(profile, client).map(labelled));
-        let (route, cluster) = match route.as_ref().map(|route| answers.get_key_value(route)) {
-            Ok(Some((route, Ok(cluster)))) => (*route, cluster),
-            Err(failure) | Ok(Some((_, Err(failure)))) => {
-                diagnostics.extend(failure.diagnostics.iter().cloned().map(plain));
-                continue;
+impl Claims {
+    fn label(&self, diagnostic: Diagnostic) -> Diagnostic {
+        let message = format!("profile {}: {}", shown(&self.profile.name), diagnostic.message);
+        Diagnostic { message, ..diagnostic }
+    }
+}
+
+impl Comparison {
+    fn add(&mut self, differences: impl IntoIterator<Item = Diagnostic>) {
+        self.differences.extend(differences.into_iter().map(|diagnostic| (diagnostic, None)));
+    }
+
+    fn compare_site(
+        &mut self,
+        site: &Site<'_>,
+        client: Client<'_>,
+        asker: Asker,
+    ) -> Result<(), Failure> {
+        let mut profiles = Vec::new();
+        for profile in site.profiles()? {
+            let policy = site.policy(&profile)?;
+            let mentions = mentions::of(&policy);
+            if profile.cluster.is_some() || !policy.partitions.is_empty() || !mentions.is_empty() {
+                profiles.push(Claims { route: route(&profile), profile, policy, mentions });
             }
-            Ok(None) => continue,
-        };
-        if comparison.clusters.insert(cluster.name.clone()) && !cluster.hidden.is_empty() {
-            let (hidden, name) = (cluster.hidden.join(" and "), shown(&cluster.name));
+        }
+        let routes = profiles.iter().filter_map(|claims| claims.route.clone().ok());
+        let routes = Vec::from_iter(BTreeSet::from_iter(routes));
+        let answers: BTreeMap<_, _> =
+            routes.iter().zip(survey::clusters(client, &routes)).collect();
+
+        for claims in &profiles {
+            let label = |diagnostic| claims.label(diagnostic);
+            self.warnings.extend(script_in_route(&claims.profile, client).map(label));
+            match claims.route.as_ref().map(|route| answers.get_key_value(route)) {
+                Ok(Some((route, Ok(cluster)))) => {
+                    self.compare_profile(claims, cluster, client, route, asker)
+                }
+                Err(failure) | Ok(Some((_, Err(failure)))) => {
+                    self.add(failure.diagnostics.iter().cloned().map(label));
+                }
+                Ok(None) => {}
+            }
+        }
+
+        let answered = answers.iter().filter(|(_, answer)| answer.is_ok());
+        let confs = answered.map(|(route, _)| survey::conf_of(route));
+        // The profiles that were left out above have no cluster, so they use the local slurm.conf.
+        let uses_local = profiles.is_empty() || profiles.len() < site.profile_names().count();
+        let confs = BTreeSet::from_iter(confs.chain(uses_local.then_some(&Route::Local)));
+        self.add(compare_commands(site, client, &confs));
+        Ok(())
+    }
+
+    fn compare_profile(
+        &mut self,
+        claims: &Claims,
+        cluster: &Cluster,
+        client: Client<'_>,
+        route: &Route,
+        asker: Asker,
+    ) {
+        let Claims { profile, policy, mentions, .. } = claims;
+        let label = |diagnostic| claims.label(diagnostic);
+        let name = shown(&cluster.name);
+        if self.clusters.insert(cluster.name.clone()) && !cluster.hidden.is_empty() {
+            let hidden = cluster.hidden.join(" and ");
             let message = format!(
                 "Slurm hides the {hidden} of cluster {name} from you, so they are not compared"
             );
-            comparison.warnings.push(Diagnostic { message, excerpt: None, help: None });
+            self.warnings.push(Diagnostic { message, excerpt: None, help: None });
         }
-        let there = match differences::place(profile, cluster) {
-            Ok(there) => there,
-            Err(diagnostic) => {
-                diagnostics.push(plain(*diagnostic));
-                continue;
-            }
-        };
-        diagnostics.extend(differences::in_route(profile, cluster, &there).map(plain));
-        for verdict in unknown_names::on(cluster, &there, mentions, (client, route, asker)) {
-            match verdict {
-                (mention, Some(diagnostic)) => {
-                    diagnostics.push((Some(mention), labelled(diagnostic)))
-                }
-                (mention, None) => drop(found_somewhere.insert(mention)),
-            }
+        if let Some(diagnostic) = differences::wrong_cluster(profile, cluster) {
+            return self.add([label(diagnostic)]);
         }
-        diagnostics
-            .extend(differences::in_partitions(policy, cluster, &there).into_iter().map(plain));
-    }
-    // A rule that the profiles of several clusters share may test for what only one of them has.
-    let is_shared =
-        |mention: &mentions::Mention| mention.rule.is_some() && found_somewhere.contains(mention);
-    diagnostics.retain(|(mention, _)| !mention.as_ref().is_some_and(is_shared));
-    comparison.differences.extend(diagnostics.into_iter().map(|(_, diagnostic)| diagnostic));
+        let there =
+            if profile.cluster.is_some() { name } else { format!("the local cluster {name}") };
+        self.add(differences::in_route(profile, cluster, &there).map(label));
 
-    let answered = answers.iter().filter(|(_, answer)| answer.is_ok());
-    let confs = answered.map(|(route, _)| survey::conf_of(route));
-    let unasked = profiles.is_empty() || profiles.len() < site.profile_names().count();
-    let confs = BTreeSet::from_iter(confs.chain(unasked.then_some(&Route::Local)));
-    comparison.differences.extend(in_commands(site, client, &confs));
-    Ok(comparison)
+        let mut inventory = cluster.inventory.clone();
+        for resource in BTreeSet::from_iter(mentions.iter().map(|mention| mention.resource)) {
+            let names = survey::names(client, route, cluster, resource, asker);
+            inventory.extend(names.map(|names| (resource, names)));
+        }
+        let expand_hosts = |list: &str| survey::hosts(client, route, list);
+        for mention in mentions {
+            match unknown_names::difference(mention, cluster, &inventory, &there, expand_hosts) {
+                Some(diagnostic) => {
+                    self.differences.push((label(diagnostic), Some(mention.clone())))
+                }
+                None => self.found.extend([mention.clone()]),
+            }
+        }
+        self.add(differences::in_partitions(policy, cluster, &there).into_iter().map(label));
+    }
 }
 
-/// The release, and the options. Plugins belong to the slurm.conf that a command reads, so each is tried.
-fn in_commands(site: &Site<'_>, client: Client<'_>, confs: &BTreeSet<&Route>) -> Vec<Diagnostic> {
+/// Compares the release and the options. Plugins belong to the slurm.conf that a command reads, so each is tried.
+fn compare_commands(
+    site: &Site<'_>,
+    client: Client<'_>,
+    confs: &BTreeSet<&Route>,
+) -> Vec<Diagnostic> {
     let mut diagnostics = Vec::new();
     if let Some(written) = site.slurm.release
         && let Some(actual) = confs.iter().find_map(|route| survey::release(client, route))
@@ -170,7 +227,7 @@ fn script_in_route(profile: &Profile, client: Client<'_>) -> Option<Diagnostic> 
     })
 }
 
-/// The way that the wrapper goes. Given a slurm.conf that is not there, Slurm would wait a minute for it.
+/// The route that the wrapper takes. Given a slurm.conf that is not there, Slurm would wait a minute for it.
 fn route(profile: &Profile) -> Result<Route, Failure> {
     let Some(file) = &profile.slurm_conf else {
         return Ok(profile.cluster.clone().map_or(Route::Local, Route::Named));

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use bstr::ByteSlice;
 
 use super::inventory::{Inventory, Resource};
+use super::scontrol::{Record, config_values, records};
 use crate::site::PartitionGpus;
 use crate::slurm::values::gres::{self, Entry};
 use crate::slurm::values::time;
@@ -34,17 +35,17 @@ pub struct LivePartition {
     pub gpus: Option<Gpus>,
 }
 
-/// The most that any one node has.
+/// The most GPUs that any one node has.
 #[derive(Clone, Default)]
 pub struct Gpus {
     pub total: u64,
     pub by_type: BTreeMap<String, u64>,
     /// Some node has several types, or GPUs without one.
-    defy_types: bool,
+    has_mixed_or_untyped: bool,
 }
 
 /// The fields of a partition that anyone can see and use.
-const OPEN: [(&str, &str); 7] = [
+const UNRESTRICTED: [(&str, &str); 7] = [
     ("Hidden", "NO"),
     ("State", "UP"),
     ("RootOnly", "NO"),
@@ -61,16 +62,6 @@ pub fn can_be_named(name: &str) -> bool {
         && !name.contains(|c: char| c == ',' || c.is_whitespace() || is_unprintable(c))
 }
 
-/// The values of a key in `show config`. That of sacctmgr has slurm.conf's and then slurmdbd.conf's.
-fn settings<'c>(config: &'c str, key: &str) -> impl Iterator<Item = &'c str> {
-    let pairs = config.lines().filter_map(|line| line.split_once('='));
-    pairs.filter(move |(name, _)| name.trim() == key).map(|(_, value)| value.trim())
-}
-
-pub fn is_private(config: &str, what: &str) -> bool {
-    settings(config, "PrivateData").flat_map(|list| list.split(',')).any(|item| item == what)
-}
-
 impl Cluster {
     /// `partitions` and `nodes` are `None` where Slurm hides them.
     pub fn read(
@@ -79,43 +70,42 @@ impl Cluster {
         partitions: Option<&str>,
         nodes: Option<&str>,
     ) -> Option<Self> {
-        let mut members: HashMap<&str, Vec<Option<Gpus>>> = HashMap::new();
+        let mut gpus_by_partition: HashMap<&str, Vec<Option<Gpus>>> = HashMap::new();
         let mut inventory = Inventory::new();
-        let mut note = |resource, names: &mut dyn Iterator<Item = &str>| {
+        let mut add_names = |resource, names: &mut dyn Iterator<Item = &str>| {
             let names = names.filter(|name| !["", "(null)"].contains(name));
             inventory.entry(resource).or_default().extend(names.map(String::from));
         };
         let mut node_aliases = BTreeSet::from(["ALL".to_owned()]);
-        for (first, lines) in records(nodes.unwrap_or_default(), "NodeName=") {
-            let line = |key| {
-                lines.iter().find_map(|line| line.trim().strip_prefix(key)).unwrap_or_default()
-            };
-            let gres: Vec<Entry<'_>> = gres::entries_of_node(line("Gres=").as_bytes()).collect();
+        for node in records(nodes.unwrap_or_default(), "NodeName=") {
+            let gres: Vec<Entry<'_>> =
+                gres::entries_of_node(node.line("Gres").as_bytes()).collect();
             let gpus = Gpus::of_node(&gres);
-            note(Resource::Node, &mut first.split_whitespace().take(1));
-            note(Resource::Feature, &mut line("AvailableFeatures=").split(','));
-            note(
+            add_names(Resource::Node, &mut node.heading.split_whitespace().take(1));
+            add_names(Resource::Feature, &mut node.line("AvailableFeatures").split(','));
+            add_names(
                 Resource::Gres,
                 &mut gres.iter().filter_map(|entry| entry.name.text.to_str().ok()),
             );
             let types = gpus.iter().flat_map(|gpus| gpus.by_type.keys());
-            note(Resource::GpuType, &mut types.map(String::as_str));
-            node_aliases.extend(field(&lines, "NodeHostName").map(String::from));
-            for partition in line("Partitions=").split(',') {
-                members.entry(partition).or_default().push(gpus.clone());
+            add_names(Resource::GpuType, &mut types.map(String::as_str));
+            node_aliases.extend(node.field("NodeHostName").map(String::from));
+            for partition in node.line("Partitions").split(',') {
+                gpus_by_partition.entry(partition).or_default().push(gpus.clone());
             }
         }
         let hidden = [("partitions", partitions), ("nodes", nodes)];
         let hidden = hidden.into_iter().filter(|(_, text)| text.is_none()).map(|(what, _)| what);
 
         let mut live = Vec::new();
-        for (name, lines) in records(partitions.unwrap_or_default(), "PartitionName=") {
-            let sets = field(&lines, "NodeSets").into_iter().flat_map(|sets| sets.split(','));
+        for partition in records(partitions.unwrap_or_default(), "PartitionName=") {
+            let name = partition.heading;
+            let sets = partition.field("NodeSets").into_iter().flat_map(|sets| sets.split(','));
             node_aliases.extend(sets.map(String::from));
             // No job can name a partition with a comma.
             if !name.is_empty() && !name.contains(',') {
-                let nodes = members.remove(name).unwrap_or_default();
-                live.push(LivePartition::read(name, &lines, nodes));
+                let nodes = gpus_by_partition.remove(name).unwrap_or_default();
+                live.push(LivePartition::read(&partition, nodes));
             }
         }
         // A node that is not shown may have any name, feature or GRES.
@@ -126,8 +116,11 @@ impl Cluster {
         inventory.extend(partitions.map(|_| (Resource::Partition, names.collect())));
 
         Some(Self {
-            name: settings(config, "ClusterName").next().filter(|name| !name.is_empty())?.into(),
-            has_database: settings(config, "AccountingStorageType")
+            name: config_values(config, "ClusterName")
+                .next()
+                .filter(|name| !name.is_empty())?
+                .into(),
+            has_database: config_values(config, "AccountingStorageType")
                 .any(|plugin| plugin.ends_with("slurmdbd")),
             federation: federation
                 .lines()
@@ -140,23 +133,20 @@ impl Cluster {
     }
 }
 
-fn field<'l>(lines: &[&'l str], key: &str) -> Option<&'l str> {
-    let mut words = lines.iter().flat_map(|line| line.split_whitespace());
-    words.find_map(|word| word.strip_prefix(key)?.strip_prefix('='))
-}
-
 impl LivePartition {
-    fn read(name: &str, lines: &[&str], nodes: Vec<Option<Gpus>>) -> Self {
-        let field = |key: &str| field(lines, key);
+    fn read(record: &Record<'_>, nodes: Vec<Option<Gpus>>) -> Self {
+        let field = |key: &str| record.field(key);
         // An empty partition may be waiting for dynamic nodes of any kind.
         let shows_all = !nodes.is_empty()
             && field("TotalNodes").and_then(|count| count.parse().ok()) <= Some(nodes.len());
-        let gpus = nodes.into_iter().try_fold(Gpus::default(), |most, node| Some(most.or(node?)));
+        let gpus = nodes.into_iter().try_fold(Gpus::default(), |most, node| Some(most.max(node?)));
         Self {
-            name: name.into(),
+            name: record.heading.into(),
             is_default: field("Default") == Some("YES"),
             max_time: field("MaxTime").and_then(|limit| time::minutes(limit.as_bytes())),
-            is_restricted: OPEN.iter().any(|(key, open)| field(key).is_some_and(|is| is != *open)),
+            is_restricted: UNRESTRICTED
+                .iter()
+                .any(|(key, open)| field(key).is_some_and(|is| is != *open)),
             gpus: gpus.filter(|_| shows_all),
         }
     }
@@ -166,7 +156,7 @@ impl Gpus {
     /// What a site file can say of them and never reject a good job. The checks take a table of types
     /// to be complete, and its largest count for all that a node has.
     pub fn for_site_file(&self) -> PartitionGpus {
-        if self.defy_types {
+        if self.has_mixed_or_untyped {
             PartitionGpus::Untyped(self.total)
         } else {
             PartitionGpus::Typed(self.by_type.clone())
@@ -181,37 +171,24 @@ impl Gpus {
             node.total = node.total.saturating_add(count);
             match gpu_type {
                 _ if count == 0 => {}
-                None => node.defy_types = true,
+                None => node.has_mixed_or_untyped = true,
                 Some(name) => {
                     let sum = node.by_type.entry(name.text.to_str_lossy().into()).or_default();
                     *sum = sum.saturating_add(count);
                 }
             }
         }
-        node.defy_types |= node.by_type.len() > 1;
+        node.has_mixed_or_untyped |= node.by_type.len() > 1;
         Some(node)
     }
 
-    fn or(mut self, other: Self) -> Self {
+    fn max(mut self, other: Self) -> Self {
         self.total = self.total.max(other.total);
-        self.defy_types |= other.defy_types;
+        self.has_mixed_or_untyped |= other.has_mixed_or_untyped;
         for (kind, count) in other.by_type {
             let most = self.by_type.entry(kind).or_default();
             *most = count.max(*most);
         }
         self
     }
-}
-
-/// Each record's first line, after `start`, and its other lines. A name has its line to itself, spaces and all.
-fn records<'t>(text: &'t str, start: &str) -> Vec<(&'t str, Vec<&'t str>)> {
-    let mut records: Vec<(&str, Vec<&str>)> = Vec::new();
-    for line in text.lines() {
-        match (line.strip_prefix(start), records.last_mut()) {
-            (Some(name), _) => records.push((name, Vec::new())),
-            (None, Some((_, lines))) => lines.push(line),
-            (None, None) => {}
-        }
-    }
-    records
 }

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::cluster::{Cluster, LivePartition};
+use super::toml_text::{key, quoted, table};
 use crate::environment::NO_PROFILE;
 use crate::site::PartitionGpus;
 use crate::slurm::release::Release;
@@ -141,27 +142,4 @@ pub fn gpus_value(gpus: &PartitionGpus) -> String {
             table(types.iter().map(|(kind, count)| format!("{} = {count}", key(kind))))
         }
     }
-}
-
-/// On one line. Lua writes its tables the same way.
-pub fn table(fields: impl Iterator<Item = String>) -> String {
-    match fields.collect::<Vec<_>>().join(", ") {
-        fields if fields.is_empty() => "{}".into(),
-        fields => format!("{{ {fields} }}"),
-    }
-}
-
-pub fn key(name: &str) -> String {
-    let is_bare = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
-    if !name.is_empty() && name.chars().all(is_bare) { name.into() } else { quoted(name) }
-}
-
-/// Always on one line, so that it can also be a key or stand in a comment. The toml crate's strings are not.
-fn quoted(text: &str) -> String {
-    let escape = |c: char| match c {
-        '"' | '\\' => format!("\\{c}"),
-        _ if is_unprintable(c) => format!("\\u{:04X}", u32::from(c)),
-        _ => c.into(),
-    };
-    format!("\"{}\"", text.chars().map(escape).collect::<String>())
 }

@@ -4,3 +4,6 @@ pub mod cluster;
 pub mod draft;
 pub mod inventory;
 pub mod survey;
+pub mod toml_text;
+
+mod scontrol;

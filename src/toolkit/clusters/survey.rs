@@ -5,23 +5,24 @@ use std::thread;
 
 use super::cluster::{self, Cluster};
 use super::inventory::Resource;
+use super::scontrol::is_private;
 use crate::failure::{Failure, Status};
 use crate::slurm::command::Command;
 use crate::slurm::release::Release;
 use crate::system::slurm_client::{Client, Route};
 use crate::text::{escaped, shown};
 
-/// Enough that a few silent clusters cost one wait.
+/// So many clusters are asked at once, so that those that do not answer cost one timeout between them.
 const MOST_AT_ONCE: usize = 16;
 
-/// `PrivateData` shortens some lists without a word, for all but an administrator.
+/// `PrivateData` silently shortens some lists for everyone but an administrator.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Asker {
     Root,
     Other,
 }
 
-/// The release of the commands. It is they that read a request, whatever the controller runs.
+/// The commands read a request, so their release counts, and not the controller's.
 pub fn release(client: Client<'_>, route: &Route) -> Option<Release> {
     let version = client.ask(Command::Sbatch, route, &["--version"]).ok()?;
     version
@@ -30,7 +31,7 @@ pub fn release(client: Client<'_>, route: &Route) -> Option<Release> {
 }
 
 /// The clusters that the accounting database knows.
-pub fn database(client: Client<'_>) -> Result<Vec<String>, Failure> {
+pub fn clusters_in_database(client: Client<'_>) -> Result<Vec<String>, Failure> {
     let args = ["--noheader", "--parsable2", "show", "clusters", "format=cluster"];
     let answer = client.ask(Command::Sacctmgr, &Route::Local, &args)?;
     Ok(answer.lines().filter(|name| !name.is_empty()).map(String::from).collect())
@@ -74,13 +75,13 @@ pub fn cluster(client: Client<'_>, route: &Route) -> Result<Cluster, Failure> {
     };
     let config = show("config")?;
     let unless_hidden = |what, private| match show(what) {
-        Err(_) if cluster::is_private(&config, private) => Ok(None),
+        Err(_) if is_private(&config, private) => Ok(None),
         answer => answer.map(Some),
     };
     let partitions = unless_hidden("partition", "partitions")?;
     // scontrol shows no node without its partitions.
     let nodes = match partitions {
-        None => (!cluster::is_private(&config, "nodes")).then(String::new),
+        None => (!is_private(&config, "nodes")).then(String::new),
         Some(_) => unless_hidden("node", "nodes")?,
     };
     let federation = show("federation").unwrap_or_default();
@@ -101,26 +102,26 @@ pub fn names(
         let args = [&["--noheader", "--parsable2", "show"], words].concat();
         cluster.has_database.then(|| client.ask(Command::Sacctmgr, conf_of(route), &args).ok())?
     };
-    let shows = |config: Option<String>, what: &[&str]| {
-        let is_open = |config: String| !what.iter().any(|what| cluster::is_private(&config, what));
+    let is_visible = |config: Option<String>, what: &[&str]| {
+        let is_open = |config: String| !what.iter().any(|what| is_private(&config, what));
         asker == Asker::Root || config.is_some_and(is_open)
     };
     let values = |text: String, key: &str| {
         let value = |line: &str| Some(line.strip_prefix(key)?.split(' ').next()?.to_owned());
         text.lines().filter_map(value).collect()
     };
-    // A database always has the QOS normal or another, and the account root.
+    // A database always has a QOS and the account root, so an empty answer is not the whole list.
     let lines = |text: String| {
         let names: BTreeSet<String> = text.lines().map(str::to_ascii_lowercase).collect();
         (!names.is_empty()).then_some(names)
     };
     match resource {
         Resource::License => Some(values(controller("licenses")?, "LicenseName=")),
-        Resource::Reservation if shows(controller("config"), &["reservations"]) => {
+        Resource::Reservation if is_visible(controller("config"), &["reservations"]) => {
             Some(values(controller("reservations")?, "ReservationName="))
         }
         Resource::Qos => lines(database(&["qos", "format=name"])?),
-        Resource::Account if shows(database(&["config"]), &["accounts", "users"]) => {
+        Resource::Account if is_visible(database(&["config"]), &["accounts", "users"]) => {
             let own = format!("cluster={}", cluster.name);
             lines(database(&["associations", &own, "format=account"])?)
         }

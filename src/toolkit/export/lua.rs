@@ -4,7 +4,7 @@ use super::scope::{Jobs, Scope};
 use crate::site::{Partition, PartitionGpus, Policy, Profile};
 use crate::slurm::values::UNLIMITED;
 use crate::text::{escaped, is_unprintable};
-use crate::toolkit::clusters::draft::table;
+use crate::toolkit::clusters::toml_text::table;
 
 const PROGRAM: &str = include_str!("job_submit.lua");
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::failure::Diagnostic;
 use crate::slurm::command::Command;
 use crate::slurm::options::{self, OptionSpec};
-use crate::toolkit::clusters::draft;
+use crate::toolkit::clusters::toml_text;
 
 /// Descriptions, which may mention options too, are indented further.
 const DEEPEST_INDENT: usize = 8;
@@ -25,7 +25,7 @@ pub fn unknown(helps: &[(Command, String)], declared: &[OptionSpec]) -> Vec<Diag
         excerpt: None,
         help: Some(format!(
             "under [slurm.extra-options], add {} = \"{argument}\"",
-            draft::key(name)
+            toml_text::key(name)
         )),
     };
     unknown.into_iter().map(diagnostic).collect()

@@ -9,20 +9,15 @@ use crate::text::{escaped, listed, shown};
 use crate::toolkit::clusters::cluster::{Cluster, Gpus, LivePartition};
 use crate::toolkit::clusters::draft;
 
-/// How a message names the profile's cluster. It is a difference if the route led to another.
-pub fn place(profile: &Profile, cluster: &Cluster) -> Result<String, Box<Diagnostic>> {
-    match &profile.cluster {
-        None => Ok(format!("the local cluster {}", shown(&cluster.name))),
-        Some(_) if profile.is_of_cluster(cluster.name.as_bytes()) => Ok(shown(&cluster.name)),
-        Some(meant) => {
-            let (meant, found) = (shown(meant), shown(&cluster.name));
-            let conf = escaped(profile.slurm_conf.as_deref().unwrap_or_default());
-            Err(Box::new(diagnostic(
-                format!("its slurm-conf {conf} leads to cluster {found}, not to {meant}"),
-                format!("every command would go to {found}; name {meant}'s own slurm.conf"),
-            )))
-        }
-    }
+pub fn wrong_cluster(profile: &Profile, cluster: &Cluster) -> Option<Diagnostic> {
+    let meant =
+        profile.cluster.as_ref().filter(|_| !profile.is_of_cluster(cluster.name.as_bytes()))?;
+    let (meant, found) = (shown(meant), shown(&cluster.name));
+    let conf = escaped(profile.slurm_conf.as_deref().unwrap_or_default());
+    Some(diagnostic(
+        format!("its slurm-conf {conf} leads to cluster {found}, not to {meant}"),
+        format!("every command would go to {found}; name {meant}'s own slurm.conf"),
+    ))
 }
 
 /// Whether nothing but SLURM_CONF sends the profile's commands to its cluster.
@@ -30,6 +25,7 @@ pub fn goes_by_conf_alone(profile: &Profile) -> bool {
     profile.slurm_conf.is_some() && !profile.routes_both_ways
 }
 
+/// `there` is how a message names the cluster.
 pub fn in_route(profile: &Profile, cluster: &Cluster, there: &str) -> Option<Diagnostic> {
     let federation = shown(cluster.federation.as_ref().filter(|_| goes_by_conf_alone(profile))?);
     Some(diagnostic(
@@ -46,7 +42,7 @@ pub fn in_partitions(policy: &Policy, cluster: &Cluster, there: &str) -> Vec<Dia
     }
     let live: HashMap<&str, &LivePartition> =
         cluster.partitions.iter().map(|partition| (partition.name.as_str(), partition)).collect();
-    let its_own = listed(cluster.partitions.iter().map(|partition| &partition.name));
+    let live_names = listed(cluster.partitions.iter().map(|partition| &partition.name));
 
     let mut diagnostics = Vec::new();
     for partition in &policy.partitions {
@@ -54,7 +50,7 @@ pub fn in_partitions(policy: &Policy, cluster: &Cluster, there: &str) -> Vec<Dia
         let Some(live) = live.get(partition.name.as_str()) else {
             diagnostics.push(diagnostic(
                 format!("partition {name} is in the file, but not on {there}"),
-                format!("remove it; the partitions there are: {its_own}"),
+                format!("remove it; the partitions there are: {live_names}"),
             ));
             continue;
         };
@@ -77,7 +73,7 @@ pub fn in_partitions(policy: &Policy, cluster: &Cluster, there: &str) -> Vec<Dia
     diagnostics
 }
 
-/// For each: what the file says, what the cluster says, and the remedy.
+/// For each key that is out of date: what the file says, what the cluster says, and the remedy.
 fn stale_keys(
     written: &Partition,
     live: &LivePartition,
