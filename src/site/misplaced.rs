@@ -20,10 +20,11 @@ pub fn route_keys(profile: &Node<'_>, missing: &[RouteKey], reader: &mut Reader)
     let tables = inner.chain(partitions.into_iter().flat_map(DeTable::values));
     for (key, value) in tables.filter_map(|node| node.get_ref().as_table()).flatten() {
         let name: &str = key.get_ref();
-        let meant =
-            RouteKey::named(name).or((name == Opt::Clusters.as_str()).then_some(RouteKey::Cluster));
-        if let (Some(meant), Some(text)) = (meant, value.get_ref().as_str())
-            && missing.contains(&meant)
+        let is_meant = |route: &&RouteKey| {
+            name == route.name() || **route == RouteKey::Cluster && name == Opt::Clusters.as_str()
+        };
+        if let Some(text) = value.get_ref().as_str()
+            && let Some(&meant) = missing.iter().find(is_meant)
             // A plugin's option may be called route too.
             && (meant != RouteKey::Route || text == "both")
         {

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use bstr::ByteSlice;
+use bstr::{BString, ByteSlice};
 use toml::de::{DeTable, DeValue};
 
 use super::file::SiteFile;
@@ -28,6 +28,8 @@ pub struct Site<'f> {
     pub bin_dir: Option<String>,
     pub slurm: Installation,
     root: Node<'f>,
+    /// Those found valid. Each test of `check` asks for one, and validating it looks at all its rules.
+    valid_profiles: RefCell<BTreeMap<BString, Profile>>,
     policies: RefCell<PolicyCache>,
 }
 
@@ -58,7 +60,14 @@ impl<'f> Site<'f> {
                 }
             }
         })?;
-        Ok(Self { file, bin_dir, slurm, root, policies: RefCell::default() })
+        Ok(Self {
+            file,
+            bin_dir,
+            slurm,
+            root,
+            valid_profiles: RefCell::default(),
+            policies: RefCell::default(),
+        })
     }
 
     /// In the order of the file.
@@ -71,15 +80,20 @@ impl<'f> Site<'f> {
 
     /// Fails if there is no such profile, or if it has a mistake that could change its route.
     pub fn profile(&self, name: &[u8]) -> Result<Profile, Failure> {
+        if let Some(profile) = self.valid_profiles.borrow().get(name.as_bstr()) {
+            return Ok(profile.clone());
+        }
         let profile = self.file.read(|reader| self.read_profile(name.to_str().ok()?, reader))?;
-        profile.ok_or_else(|| {
+        let profile = profile.ok_or_else(|| {
             let message = format!("{} has no profile \"{}\"", self.file.name(), shown(name));
             let help = match listed(self.profile_names()) {
                 names if names.is_empty() => "it has no profiles".into(),
                 names => format!("its profiles are {names}"),
             };
             Failure::new(Status::SiteFile, message).with_help(help)
-        })
+        })?;
+        self.valid_profiles.borrow_mut().insert(name.into(), profile.clone());
+        Ok(profile)
     }
 
     /// The first profile that passes the test. Mistakes in the others do not matter.
@@ -88,18 +102,18 @@ impl<'f> Site<'f> {
         test: impl Fn(&Profile) -> bool,
     ) -> Result<Option<Profile>, Failure> {
         let passes = |name: &&str| {
-            self.read_profile(name, &mut Reader::default()).is_some_and(|profile| test(&profile))
+            self.profile_tables().is_some_and(|all| test(&profile::read_unchecked(all, name)))
         };
         self.profile_names().find(passes).map(|name| self.profile(name.as_bytes())).transpose()
     }
 
     /// A failed `init >FILE` leaves an empty file, which must not be taken for a site with no policy.
     pub fn require_profiles(&self) -> Result<(), Failure> {
-        let failure = || {
-            Failure::new(Status::SiteFile, format!("{} has no profiles", self.file.name()))
-                .with_help("`slurmwrap init` prints a site file")
-        };
-        self.profile_names().next().map(drop).ok_or_else(failure)
+        if self.profile_names().next().is_some() {
+            return Ok(());
+        }
+        Err(Failure::new(Status::SiteFile, format!("{} has no profiles", self.file.name()))
+            .with_help("`slurmwrap init` prints a site file"))
     }
 
     pub fn profiles(&self) -> Result<Vec<Profile>, Failure> {

@@ -46,6 +46,12 @@ impl Profile {
     }
 }
 
+/// The profile as far as it can be read, to see whether a call should choose it. Its rules are not looked at.
+pub fn read_unchecked(profiles: &DeTable<'_>, name: &str) -> Profile {
+    let reader = &mut Reader::default();
+    merged(name, &inheritance::tables_of(profiles, name, reader), reader)
+}
+
 /// `None` if there is no such profile.
 pub fn read(profiles: &DeTable<'_>, name: &str, reader: &mut Reader) -> Option<Profile> {
     let (key, _) = profiles.get_key_value(name)?;
@@ -60,11 +66,8 @@ pub fn read(profiles: &DeTable<'_>, name: &str, reader: &mut Reader) -> Option<P
             help,
         );
     }
-    let mut profile = Profile { name: name.into(), ..Profile::default() };
     let tables = inheritance::tables_of(profiles, name, reader);
-    for table in tables.iter().rev() {
-        read_route(table, &mut profile, reader);
-    }
+    let profile = merged(name, &tables, reader);
     let missing: &[RouteKey] = match profile {
         Profile { cluster: None, .. } => &[RouteKey::Cluster, RouteKey::SlurmConf],
         Profile { slurm_conf: None, .. } => &[RouteKey::SlurmConf],
@@ -87,6 +90,13 @@ pub fn read(profiles: &DeTable<'_>, name: &str, reader: &mut Reader) -> Option<P
         );
     }
     Some(profile)
+}
+
+/// `tables` starts with the profile's own, which wins.
+fn merged(name: &str, tables: &[&Node<'_>], reader: &mut Reader) -> Profile {
+    let mut profile = Profile { name: name.into(), ..Profile::default() };
+    tables.iter().rev().for_each(|table| read_route(table, &mut profile, reader));
+    profile
 }
 
 /// Puts the keys of one table over what `profile` has inherited.

@@ -341,3 +341,19 @@ fn check_warns_only_where_a_job_gets_round_allow_by_naming_no_partition() {
         assert_eq!(printed.contains("names no partition"), is_open, "{profile}\n{printed}");
     }
 }
+
+#[test]
+fn a_rules_findings_come_in_one_order_whatever_the_order_of_its_keys() {
+    let sandbox = Sandbox::with_site(
+        "[[profiles.p.rules]]\nid = 'r'\nmax.time = '1:00:00'\nmin.job.nodes = 2\nallow.qos = 'a'\n\
+         forbid = 'hold'\nrequire = 'account'\ndeny = true",
+    );
+    let json = sandbox.plan("sbatch.p -t 2:00:00 -N1 -q b -H --wrap=x");
+    let findings = json["findings"].as_array().unwrap().iter().filter(|found| found["id"] == "r");
+    let starts =
+        findings.map(|found| found["message"].as_str().unwrap().split(" is ").next().unwrap());
+    assert_eq!(
+        Vec::from_iter(starts),
+        ["not allowed on p", "--account", "--hold", "--qos", "the number of nodes", "--time"]
+    );
+}
