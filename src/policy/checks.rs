@@ -10,7 +10,7 @@ use crate::lint;
 use crate::request::{Component, Request, Setting};
 use crate::site::Rule;
 
-/// `findings` comes with those about the route.
+/// Adds to `findings`, which already holds those about the route.
 pub fn run(
     context: Context<'_>,
     defaults: &[Setting],
@@ -22,7 +22,8 @@ pub fn run(
     *findings = adjusted(std::mem::take(findings), &jobs)?;
 
     let mut of_policy = policy_findings(&jobs, &request.components)?;
-    // Where the site names no release, a job is not rejected for what only a newer one would make of it.
+    // Releases read some requests differently. If the site file names no release, a job that passes as the
+    // oldest one reads it is not rejected.
     let oldest = call.table.possible_releases().first;
     if oldest < call.table.release() && of_policy.iter().any(Finding::is_error) {
         let older = request.components_under(call.table.read_as(oldest), &call.line, call.env);
@@ -35,11 +36,11 @@ pub fn run(
     }
     findings.extend(of_policy);
 
-    let raises_a_warning =
+    let turns_warning_into_error =
         |rule: &Rule| rule.severity == Some(Severity::Error) && rule.adjusts.is_some();
     if verbosity >= Verbosity::Warnings
         || findings.iter().any(Finding::is_error)
-        || policy.rules.iter().any(raises_a_warning)
+        || policy.rules.iter().any(turns_warning_into_error)
     {
         findings.extend(adjusted(warnings::of(call, request, Some(policy), defaults), &jobs)?);
     }
@@ -73,7 +74,7 @@ fn policy_findings(jobs: &[Job<'_>], asked: &[Component]) -> Result<Vec<Finding>
             if jobs.len() > 1 {
                 finding = for_component(finding, number, request);
             }
-            // A value that carries from one component to the next is at fault in each.
+            // An option that carries over to later components gives the same finding in each.
             if jobs.len() == 1 || !findings.contains(&finding) {
                 findings.push(finding);
             }
@@ -82,7 +83,8 @@ fn policy_findings(jobs: &[Job<'_>], asked: &[Component]) -> Result<Vec<Finding>
     Ok(findings)
 }
 
-/// On the command line, an added option would reach every section of the script.
+/// Says which component the finding is about. An option to add goes into that component's section of the
+/// script, since on the command line it would reach all of them.
 fn for_component(mut finding: Finding, number: usize, request: &Request) -> Finding {
     if finding.source.is_none() {
         finding.message = format!("component {number}: {}", finding.message);
@@ -97,7 +99,8 @@ fn for_component(mut finding: Finding, number: usize, request: &Request) -> Find
     finding
 }
 
-/// A finding with a rule of its id stays only if that rule holds for one of `jobs`.
+/// If a rule adjusts a built-in finding, the finding stays only where that rule applies to one of `jobs`,
+/// and gets the rule's severity and message.
 fn adjusted(findings: Vec<Finding>, jobs: &[Job<'_>]) -> Result<Vec<Finding>, Failure> {
     let mut kept = Vec::new();
     for finding in findings {
@@ -112,7 +115,7 @@ fn adjusted(findings: Vec<Finding>, jobs: &[Job<'_>]) -> Result<Vec<Finding>, Fa
         for job in jobs {
             if applies(rule, job)? != Applies::No {
                 kept.push(Finding {
-                    // A job is not rejected for what may be untrue of the site's release.
+                    // A finding that may be wrong for the site's release never becomes an error.
                     severity: rule
                         .severity
                         .filter(|_| !finding.depends_on_release)

@@ -1,4 +1,4 @@
-//! One component as the rules see it: each fact's value.
+//! A job, or one component of a heterogeneous job, and the value that each fact has for it.
 
 use bstr::{BString, ByteSlice};
 
@@ -10,6 +10,7 @@ use crate::site::{Amount, Fact, Policy, Profile};
 use crate::slurm::Opt;
 use crate::slurm::values::{Grammar, UNLIMITED, nodes};
 
+/// What all components of a new job share.
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
     pub call: &'a Call<'a>,
@@ -23,22 +24,22 @@ pub struct Job<'a> {
     pub context: Context<'a>,
     pub options: Component,
     pub amounts: Amounts,
-    /// The size of node on which the amounts take the job to be packed.
+    /// If given, `amounts` assumes that the job is packed on nodes of this size.
     node: Option<NodeSize>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Value {
     Unset,
-    /// Set, but to what is not known.
+    /// It is set, but its value is not known.
     Unknown,
     Number {
         least: u64,
         is_exact: bool,
     },
-    /// Each item stands by itself, as in `-p a,b`.
+    /// A list such as `-p a,b`, whose items are judged one by one. A plain text is a list of one.
     Items(Vec<BString>),
-    /// One of them is always enough: the user's groups, or the host's names.
+    /// The user's groups, or the host's names. It is enough that one of them matches.
     Names(Vec<BString>),
 }
 
@@ -57,20 +58,20 @@ impl<'a> Job<'a> {
     pub fn new(context: Context<'a>, asked: &Component, added: &[Setting]) -> Self {
         let mut options = asked.clone();
         added.iter().for_each(|setting| options.set(setting.clone()));
-        Self::counted(context, options, None)
+        Self::with_amounts(context, options, None)
     }
 
-    fn counted(context: Context<'a>, options: Component, node: Option<NodeSize>) -> Self {
+    fn with_amounts(context: Context<'a>, options: Component, node: Option<NodeSize>) -> Self {
         let amounts = Amounts::for_command(&options, context.request.command, node);
         Self { context, options, amounts, node }
     }
 
     pub fn packed_on(&self, node: NodeSize) -> Self {
-        Self::counted(self.context, self.options.clone(), Some(node))
+        Self::with_amounts(self.context, self.options.clone(), Some(node))
     }
 
     pub fn amounts_with(&self, changed: Setting) -> Amounts {
-        Self::counted(self.context, self.options.with(changed), self.node).amounts
+        Self::with_amounts(self.context, self.options.with(changed), self.node).amounts
     }
 
     /// Whether Slurm may grant the job as much as `min`, though it asks for less.
@@ -93,7 +94,7 @@ impl<'a> Job<'a> {
         self.amounts.gpus != Quantity::Unset
     }
 
-    /// Where the job may run: what is named, else what Slurm picks. Empty if that is not known.
+    /// The partitions that the job names, or else the one that Slurm picks. Empty if that is not known.
     pub fn partitions(&self) -> Vec<&[u8]> {
         match self.options.value(Opt::Partition) {
             Some(list) => items(list).collect(),
@@ -140,7 +141,7 @@ impl<'a> Job<'a> {
         Ok(value)
     }
 
-    /// With `.` and `..` worked out, so that `/scratch/../home` does not pass for `/scratch/*`.
+    /// `.` and `..` are resolved, so that `/scratch/../home` does not match `/scratch/*`.
     fn working_folder(&self) -> Option<BString> {
         let chdir = self.options.value(Opt::Chdir).unwrap_or_default();
         let base = if chdir.starts_with(b"/") {

@@ -14,16 +14,18 @@ use crate::slurm::command::Command;
 use crate::slurm::release::Release;
 use crate::slurm::variables;
 
-/// Plain names in the job must follow the job.
-pub fn correct_profile(call: &Call<'_>, profile: Option<&Profile>, plan: &mut Plan) {
+/// A job inherits SLURMWRAP_PROFILE. If that is set, it must name the job's own profile, or plain
+/// commands inside the job would go to another cluster.
+pub fn update_profile_variable(call: &Call<'_>, profile: Option<&Profile>, plan: &mut Plan) {
     if call.env.non_empty(environment::PROFILE).is_some() {
         let name = profile.map_or(NO_PROFILE, |profile| &profile.name);
         plan.set_variable(call.env, environment::PROFILE, name);
     }
 }
 
-/// The variables that the enclosing job left, which would send the new job's srun astray or misshape its steps.
-pub fn leftovers<'c>(call: &Call<'c>, request: &Request) -> Vec<&'c [u8]> {
+/// The variables that describe the enclosing job. In the new job they would send srun to the wrong
+/// cluster, or give its steps the wrong size.
+pub fn left_by_enclosing_job<'c>(call: &Call<'c>, request: &Request) -> Vec<&'c [u8]> {
     if variables::SIGNS_OF_A_JOB.iter().all(|name| call.env.non_empty(name).is_none()) {
         return Vec::new();
     }
@@ -44,8 +46,9 @@ pub fn passes_token_on(call: &Call<'_>, default: &Setting) -> bool {
         && call.env.get(variables::TOKEN).is_some()
 }
 
-/// Otherwise every srun in the job would take sbatch's `--export` for its own, and lose PATH.
-pub fn let_steps_inherit(
+/// sbatch hands its `--export` on to every srun in the job, whose tasks would then have no PATH.
+/// SLURM_EXPORT_ENV=ALL prevents that.
+pub fn export_all_to_steps(
     call: &Call<'_>,
     request: &Request,
     defaults: &[Setting],

@@ -19,14 +19,14 @@ impl Plan {
         let place = [variables::CLUSTER_NAME, variables::JOB_ID, "SLURM_STEP_ID"]
             .map(|name| call.env.get(name).cloned().unwrap_or_default());
         let here = [b"@", bstr::join(".", place).as_slice()].concat();
-        let under_way = call
+        let running = call
             .env
             .get(CALLING)
             .and_then(|value| value.strip_suffix(here.as_slice()))
             .unwrap_or_default();
         let command = call.name.command.name().as_bytes();
         let mut commands: Vec<&[u8]> =
-            under_way.split_str(",").filter(|name| !name.is_empty()).collect();
+            running.split_str(",").filter(|name| !name.is_empty()).collect();
         if commands.contains(&command) {
             let message = format!(
                 "{} is a script that calls slurmwrap again, which would never end",

@@ -2,7 +2,6 @@
 
 mod call;
 mod checks;
-mod choice;
 mod conditions;
 mod fill;
 mod fixes;
@@ -14,6 +13,7 @@ mod loop_guard;
 mod node_size;
 mod plan;
 mod planner;
+mod profile_choice;
 mod query_scope;
 mod route;
 mod rule_checks;

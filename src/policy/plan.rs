@@ -1,4 +1,4 @@
-//! What a call comes to. A real run executes the very plan that a dry run prints.
+//! What will be done for a call. A real run executes the same plan that a dry run prints.
 
 use bstr::BString;
 
@@ -21,14 +21,14 @@ pub enum Verbosity {
 pub struct Plan {
     pub kind: CallKind,
     pub profile: Option<String>,
-    /// These start every stretch of the command line.
+    /// These are put before the user's options, in each component of the command line.
     pub added: Vec<Setting>,
     /// This ends the command line. Only sreport needs one.
     pub last_word: Option<BString>,
-    /// Only real changes.
+    /// A variable that already has the right value is left out.
     pub env: Changes,
     pub findings: Vec<Finding>,
-    /// The site's pointer to its documentation.
+    /// The profile's `help`, which is usually a URL.
     pub help: Option<String>,
     /// A new job as Slurm will read it, with what was added.
     pub components: Vec<Component>,
@@ -70,12 +70,13 @@ impl Plan {
         }
     }
 
-    pub(super) fn show(&mut self, request: Request) {
+    /// Keeps the request for the report, with the added options merged in.
+    pub(super) fn record_request(&mut self, request: Request) {
         self.components = request.components;
         self.script_name = request.script.map(|script| script.name);
         for component in &mut self.components {
             for setting in &self.added {
-                // Ours come first on the command line, so the user's win there.
+                // An added option comes first on the command line, so only the user's own there overrides it.
                 if !component
                     .get(setting.name)
                     .is_some_and(|theirs| matches!(theirs.origin, Origin::CommandLine(_)))

@@ -2,7 +2,7 @@
 
 use super::call::{Call, CallKind};
 use super::plan::{Plan, Verbosity};
-use super::{checks, choice, fill, job, job_environment, route, warnings};
+use super::{checks, fill, job, job_environment, profile_choice, route, warnings};
 use crate::failure::Failure;
 use crate::request::Request;
 use crate::site::{Profile, Site};
@@ -22,7 +22,7 @@ pub fn plan(
     match plan.kind {
         CallKind::Help => return Ok(plan),
         CallKind::Step => {
-            if let Some(profile) = choice::for_step(call, site)? {
+            if let Some(profile) = profile_choice::for_step(call, site)? {
                 route::step(call, &profile, &mut plan)?;
                 plan.profile = Some(profile.name);
             }
@@ -31,30 +31,30 @@ pub fn plan(
         CallKind::Query | CallKind::Attach | CallKind::NewJob => {}
     }
 
-    let so_far = choice::by_name_or_place(call, site)?;
-    let may_follow_a_cluster = || !call.is_switched_off() && choice::has_clusters(site);
-    if so_far.is_none() && verbosity < Verbosity::Everything && !may_follow_a_cluster() {
+    let first_choice = profile_choice::by_name_or_host(call, site)?;
+    let cluster_could_pick_one = || !call.is_switched_off() && profile_choice::has_clusters(site);
+    if first_choice.is_none() && verbosity < Verbosity::Everything && !cluster_could_pick_one() {
         return Ok(plan);
     }
-    let slurm_conf = so_far.as_ref().and_then(|profile| profile.slurm_conf.clone());
+    let slurm_conf = first_choice.as_ref().and_then(|profile| profile.slurm_conf.clone());
     let request =
         Request::read(&call.line, call.env, call.table, call.machine, slurm_conf.as_deref())?;
-    let had_profile = so_far.is_some();
-    let profile = choice::by_users_cluster(call, site, &request, so_far)?;
+    let had_profile = first_choice.is_some();
+    let profile = profile_choice::by_users_cluster(call, site, &request, first_choice)?;
     if let Some(profile) = &profile {
         route::command(call, site, profile, &request, &mut plan)?;
     }
 
     if plan.kind == CallKind::NewJob {
-        let mut leftovers = Vec::new();
+        let mut inherited = Vec::new();
         if had_profile || profile.is_some() {
-            job_environment::correct_profile(call, profile.as_ref(), &mut plan);
-            leftovers = job_environment::leftovers(call, &request);
-            leftovers.iter().for_each(|name| plan.unset_variable(call.env, name));
+            job_environment::update_profile_variable(call, profile.as_ref(), &mut plan);
+            inherited = job_environment::left_by_enclosing_job(call, &request);
+            inherited.iter().for_each(|name| plan.unset_variable(call.env, name));
         }
-        // srun alone would have read them as options, so its request is now another one.
-        if call.name.command == Command::Srun && !leftovers.is_empty() {
-            let env = call.env.without(&leftovers);
+        // Only srun reads these variables as options, so its request must be read again without them.
+        if call.name.command == Command::Srun && !inherited.is_empty() {
+            let env = call.env.without(&inherited);
             let call = call.in_environment(&env);
             let request = Request::read(
                 &call.line,
@@ -63,16 +63,16 @@ pub fn plan(
                 call.machine,
                 slurm_conf.as_deref(),
             )?;
-            judge(&call, site, profile.as_ref(), request, verbosity, &mut plan)?;
+            plan_new_job(&call, site, profile.as_ref(), request, verbosity, &mut plan)?;
         } else {
-            judge(call, site, profile.as_ref(), request, verbosity, &mut plan)?;
+            plan_new_job(call, site, profile.as_ref(), request, verbosity, &mut plan)?;
         }
     }
     plan.profile = profile.map(|profile| profile.name);
     Ok(plan)
 }
 
-fn judge(
+fn plan_new_job(
     call: &Call<'_>,
     site: &Site<'_>,
     profile: Option<&Profile>,
@@ -87,7 +87,7 @@ fn judge(
         }
         None => {}
     }
-    plan.show(request);
+    plan.record_request(request);
     Ok(())
 }
 
@@ -104,7 +104,7 @@ fn apply_policy(
     let mut defaults = if request.is_fully_read { fill::defaults(context)? } else { Vec::new() };
     defaults.retain(|default| !job_environment::passes_token_on(call, default));
     checks::run(context, &defaults, verbosity, &mut plan.findings)?;
-    job_environment::let_steps_inherit(call, request, &defaults, plan);
+    job_environment::export_all_to_steps(call, request, &defaults, plan);
     plan.added.extend(defaults);
     plan.help = policy.help.clone();
     Ok(())

@@ -7,7 +7,8 @@ use crate::slurm::Opt;
 use crate::slurm::command::Command;
 use crate::slurm::variables;
 
-/// Whether the user names clusters. A route beside that would add to them in sacct, and be refused by sreport.
+/// Whether the user names clusters. Such a query gets no route: sacct would add our cluster to theirs,
+/// and sreport would refuse the two together.
 pub fn names_clusters(call: &Call<'_>) -> bool {
     let line = &call.line;
     match line.command {
@@ -44,7 +45,8 @@ pub fn covers_federation(call: &Call<'_>, profile: &Profile, request: &Request) 
     }
     let widening = || [Opt::Federation, Opt::Sibling].into_iter().filter_map(option);
     // With neither SLURM_CONF nor `--clusters` the local cluster answers, and it may be no member.
-    // A variable that is set for every call is too little reason for that.
+    // An option on the command line is worth that risk. A variable, which may be set for every call,
+    // counts only if the profile's cluster answers anyway.
     widening().any(|setting| matches!(setting.origin, Origin::CommandLine(_)))
         || (widening().next().is_some() || is_set_for_sreport(variables::REPORT_FEDERATION))
             && (profile.slurm_conf.is_some() || call.is_local(profile))

@@ -45,13 +45,13 @@ pub fn step(call: &Call<'_>, profile: &Profile, plan: &mut Plan) -> Result<(), F
         }
         _ => {
             force_cluster(call, profile, &request, plan)?;
-            forget_working_cluster(call, profile, plan);
+            unset_working_cluster(call, profile, plan);
         }
     }
     Ok(())
 }
 
-/// Routes a query, an attachment or a new job.
+/// Routes a query, an srun with `--jobid`, or a new job.
 pub fn command(
     call: &Call<'_>,
     site: &Site<'_>,
@@ -64,17 +64,19 @@ pub fn command(
         if is_query && !call.is_plain() {
             plan.added.extend(partition_filter(site, profile, request));
         }
-    } else if !profile.serves(call.name.command) {
-        return unroutable(call, profile);
+    } else if !profile.can_route(call.name.command) {
+        return refuse_unless_local(call, profile);
     } else if is_query && query_scope::names_clusters(call) {
         return Ok(());
     } else if !call.is_plain() {
         force_cluster(call, profile, request, plan)?;
     } else if profile.routes_both_ways || request.clusters().is_none() && !call.is_local(profile) {
-        // slurm.conf need not show that the local cluster is in a federation, so "both" is taken to say so.
-        send(call, profile, request, false, plan)?;
+        // With "both", even the local cluster gets a route: it may be in a federation, which slurm.conf
+        // need not show.
+        add_route(call, profile, request, false, plan)?;
     } else if plan.kind == CallKind::NewJob {
-        // One that the user's own `--clusters` overrode would still reach the job, and send its srun elsewhere.
+        // A variable that the user's `--clusters` overrides would still reach the job, and send its srun to
+        // another cluster.
         let names_another =
             |name: &&str| call.env.get(name).is_some_and(|value| !profile.is_of_cluster(value));
         variables::CLUSTER_CHOICE
@@ -84,10 +86,10 @@ pub fn command(
     }
 
     if !is_query && profile.cluster.is_some() {
-        forget_working_cluster(call, profile, plan);
+        unset_working_cluster(call, profile, plan);
     }
     if plan.kind == CallKind::Attach {
-        // It is the enclosing job's. The controller knows that of the job that is named.
+        // The variable names the step manager of the enclosing job. Without it, srun asks the controller.
         plan.unset_variable(call.env, variables::STEP_MANAGER);
     }
     let waits_for_steps = |component: &Component| {
@@ -106,7 +108,8 @@ pub fn command(
     Ok(())
 }
 
-/// A suffix beats the environment and the script, and cannot be squared with another cluster on the command line.
+/// The name's suffix overrides a cluster that the environment or the script names. Another cluster on the
+/// command line is an error.
 fn force_cluster(
     call: &Call<'_>,
     profile: &Profile,
@@ -133,7 +136,7 @@ fn force_cluster(
     let is_overruled = plan.kind != CallKind::Query
         && !profile.adds_cluster_option()
         && overrules_slurm_conf(call, profile, request)?;
-    send(call, profile, request, is_overruled, plan)
+    add_route(call, profile, request, is_overruled, plan)
 }
 
 fn other_clusters<'r>(profile: &Profile, request: &'r Request) -> Vec<&'r Setting> {
@@ -147,7 +150,8 @@ fn chosen_clusters(request: &Request) -> impl Iterator<Item = &Setting> {
     request.components.iter().filter_map(|component| component.get(Opt::Clusters))
 }
 
-/// Whether the request names another cluster once the variables are unset, which may bare a weaker layer's choice.
+/// Whether the request still names another cluster once the variables are unset. A variable may have
+/// hidden a `--clusters` in the script, which would then take effect.
 fn overrules_slurm_conf(
     call: &Call<'_>,
     profile: &Profile,
@@ -157,12 +161,12 @@ fn overrules_slurm_conf(
         return Ok(!other_clusters(profile, request).is_empty());
     }
     let env = call.env.without(&variables::CLUSTER_CHOICE);
-    let bared =
+    let without_variables =
         Request::read(&call.line, &env, call.table, call.machine, profile.slurm_conf.as_deref())?;
-    Ok(!bared.is_fully_read || !other_clusters(profile, &bared).is_empty())
+    Ok(!without_variables.is_fully_read || !other_clusters(profile, &without_variables).is_empty())
 }
 
-fn send(
+fn add_route(
     call: &Call<'_>,
     profile: &Profile,
     request: &Request,
@@ -181,7 +185,7 @@ fn send(
     if command == Command::Sreport {
         plan.unset_variable(call.env, variables::REPORT_CLUSTER);
         if call.line.has(Opt::Local) {
-            return send_local_report(call, profile, plan);
+            return route_local_report(call, profile, plan);
         } else if adds_option {
             plan.unset_variable(call.env, variables::REPORT_LOCAL);
         }
@@ -194,7 +198,7 @@ fn send(
 }
 
 /// sreport refuses `--cluster` beside `--local`, but takes a cluster among a report's conditions.
-fn send_local_report(call: &Call<'_>, profile: &Profile, plan: &mut Plan) -> Result<(), Failure> {
+fn route_local_report(call: &Call<'_>, profile: &Profile, plan: &mut Plan) -> Result<(), Failure> {
     let cluster = profile.cluster.as_deref().unwrap_or_default();
     match call.line.plain_words().count() {
         // A report has a kind and a name. One word is `help` or the like.
@@ -211,8 +215,9 @@ fn send_local_report(call: &Call<'_>, profile: &Profile, plan: &mut Plan) -> Res
     Ok(())
 }
 
-/// A new job must not inherit it at all. For a job that exists, it does harm only if it names another cluster.
-fn forget_working_cluster(call: &Call<'_>, profile: &Profile, plan: &mut Plan) {
+/// SLURM_WORKING_CLUSTER sends srun to the controller that it names. A new job must never inherit it. For
+/// a job that exists, it does harm only if it names another cluster.
+fn unset_working_cluster(call: &Call<'_>, profile: &Profile, plan: &mut Plan) {
     let named =
         call.env.get(variables::WORKING_CLUSTER).and_then(|value| value.split_str(":").next());
     if plan.kind == CallKind::NewJob || !named.is_some_and(|name| profile.is_of_cluster(name)) {
@@ -220,10 +225,11 @@ fn forget_working_cluster(call: &Call<'_>, profile: &Profile, plan: &mut Plan) {
     }
 }
 
-/// For the commands that have no `--clusters`.
-fn unroutable(call: &Call<'_>, profile: &Profile) -> Result<(), Failure> {
+/// A command that has no `--clusters` can reach only the local cluster.
+fn refuse_unless_local(call: &Call<'_>, profile: &Profile) -> Result<(), Failure> {
     let command = call.name.command;
-    // A plain sacctmgr talks to the one database, and the others are right wherever the cluster may be the local one.
+    // sacctmgr talks to the database, which all clusters share. The other plain names are let through
+    // unless the local cluster is known to be another one.
     if call.is_plain()
         && (command == Command::Sacctmgr
             || call.machine.local_cluster().is_none_or(|local| profile.is_of_cluster(&local)))
@@ -242,7 +248,8 @@ fn unroutable(call: &Call<'_>, profile: &Profile) -> Result<(), Failure> {
     Err(Failure::new(Status::SiteFile, message).with_help(help))
 }
 
-/// Never for scancel, where a partition alone selects every job in it.
+/// Limits squeue and sinfo to the profile's partition. scancel never gets this filter, since there a
+/// partition alone selects every job in it.
 fn partition_filter(site: &Site<'_>, profile: &Profile, request: &Request) -> Option<Setting> {
     // With a filter, `squeue -j N` would miss a job in another partition, and `sinfo -a` is an error.
     let choices = [Opt::Partition, Opt::Partitions, Opt::Jobs, Opt::Steps, Opt::Clusters, Opt::All];

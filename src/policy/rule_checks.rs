@@ -212,7 +212,7 @@ impl Checker<'_> {
         nearest(&written.to_str_lossy(), values).unwrap_or_default()
     }
 
-    /// A job is never given less than its `--time-min`, so a limit on the time is one on that too.
+    /// A job never gets less than its `--time-min`, so a limit on `--time` also applies to that.
     fn max_time(self, time: &Fact, max: u64) -> Result<Option<Finding>, Failure> {
         let time_min = Fact::Option(Opt::TimeMin, Grammar::Time);
         let is_users = |setting: &Setting| !matches!(setting.origin, Origin::Site(_));
@@ -262,9 +262,9 @@ impl Checker<'_> {
         let (Truth::No, Value::Number { least, is_exact }) = (truth, value) else {
             return Ok(None);
         };
-        let hedge = if is_exact { "" } else { "at least " };
+        let qualifier = if is_exact { "" } else { "at least " };
         let statement =
-            format!("{fact} is {hedge}{}, {side} of {}", fact.spell(least), fact.spell(limit));
+            format!("{fact} is {qualifier}{}, {side} of {}", fact.spell(least), fact.spell(limit));
         Ok(Some(rule_fixes::with_new_quantity(self.finding(statement, None), self.job, fact, goal)))
     }
 }

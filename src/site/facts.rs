@@ -103,7 +103,7 @@ impl Fact {
         }
     }
 
-    /// Slurm folds these names to lower case, and host names have none.
+    /// Slurm turns these names into lower case, and case never matters in a host name.
     pub fn ignores_case(&self) -> bool {
         *self == Self::Host
             || [Opt::Account, Opt::Qos, Opt::Clusters].iter().any(|name| self.is_option(*name))
@@ -122,7 +122,7 @@ impl Fact {
         )
     }
 
-    /// It takes a process to learn these.
+    /// Whether `id` has to be run to learn it.
     pub fn is_identity(&self) -> bool {
         matches!(self, Self::User | Self::Group)
     }
@@ -132,7 +132,7 @@ impl Fact {
     }
 }
 
-/// As the subject of a sentence.
+/// Writes the fact as the subject of a sentence.
 impl fmt::Display for Fact {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -32,7 +32,7 @@ impl Profile {
     }
 
     /// Whether the command can reach the profile's cluster.
-    pub fn serves(&self, command: Command) -> bool {
+    pub fn can_route(&self, command: Command) -> bool {
         command.cluster_option().is_some() || self.cluster.is_none() || self.slurm_conf.is_some()
     }
 

@@ -19,7 +19,7 @@ impl Rule {
 }
 
 impl Fact {
-    /// As something that a job must have, or must not.
+    /// The words before "is required" or "is not allowed".
     pub fn as_requirement(&self) -> String {
         match self {
             Self::Amount(Amount::Gpus) => "a GPU".into(),

@@ -6,7 +6,6 @@ mod site_tests;
 use std::path::PathBuf;
 
 use super::context::Context;
-use crate::failure::Diagnostic;
 use crate::findings::Severity;
 use crate::site::Site;
 use crate::system::{console, site_file};
@@ -31,18 +30,17 @@ pub fn run(args: &Args, context: &Context<'_>) -> anyhow::Result<u8> {
         console::err(&context.printer.diagnostic(Severity::Warning, &warning));
     }
 
-    let cases = site.tests()?;
+    let tests = site.tests()?;
     let mut failed = 0;
-    for case in &cases {
-        let failures = site_tests::failures(case, &site);
+    for test in &tests {
+        let failures = site_tests::failures(test, &site);
         failed += usize::from(!failures.is_empty());
-        for (message, help) in failures {
-            let diagnostic =
-                Diagnostic { message, excerpt: Some(file.excerpt(case.span.clone())), help };
+        for failure in failures {
+            let diagnostic = failure.at(file.excerpt(test.span.clone()));
             console::err(&context.printer.diagnostic(Severity::Error, &diagnostic));
         }
     }
-    let (profiles, passed) = (site.profile_names().count(), cases.len() - failed);
+    let (profiles, passed) = (site.profile_names().count(), tests.len() - failed);
     let plural = if profiles == 1 { "" } else { "s" };
     console::out(&format!(
         "{}: {profiles} profile{plural}; tests: {passed} passed, {failed} failed\n",

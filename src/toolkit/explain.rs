@@ -21,7 +21,7 @@ pub fn run(args: &Args, context: &Context<'_>) -> anyhow::Result<u8> {
         console::out(&index(&entries))?;
         return Ok(0);
     };
-    // As copied from a message: `error[gpu-required]:`.
+    // The id may have been copied from a message, as `error[gpu-required]:`.
     let id = id.split(['[', ']']).nth(1).unwrap_or(id);
 
     // The built-in findings need no site file, so a broken one hides only the site's own rules.
@@ -70,21 +70,22 @@ fn example(Example { script, run }: &Example) -> String {
     lines.map(|line| format!("    {line}").trim_end().to_owned() + "\n").collect()
 }
 
-/// Each rule's id, and what there is to say of it.
+/// The id and the description of every rule of the site.
 fn rules(site: &Site<'_>) -> Vec<(String, String)> {
     let mut all = Vec::new();
     for name in site.profile_names() {
         let policy = site.profile(name.as_bytes()).and_then(|profile| site.policy(&profile));
         for rule in policy.iter().flat_map(|policy| &policy.rules) {
             let (id, profile) = (shown(&rule.id), shown(name));
-            let scope = Some(rule.conditions_in_words()).filter(|scope| !scope.is_empty());
-            let scope =
-                scope.map(|scope| format!(", and applies{}", scope.trim_start_matches(',')));
+            let conditions =
+                Some(rule.conditions_in_words()).filter(|conditions| !conditions.is_empty());
+            let conditions = conditions
+                .map(|conditions| format!(", and applies{}", conditions.trim_start_matches(',')));
             let advice = rule.message.iter().flat_map(|message| message.trim().lines());
             let advice: String = advice.map(|line| format!("    {}\n", escaped(line))).collect();
             let text = format!(
                 "{id} is a rule of profile {profile}{}.\n{advice}`slurmwrap show {profile}` says what it asks.\n",
-                scope.unwrap_or_default()
+                conditions.unwrap_or_default()
             );
             all.push((rule.id.clone(), text));
         }

@@ -1,14 +1,14 @@
 //! `slurmwrap export`
 
+mod coverage;
 mod lua;
-mod scope;
 
 use super::context::Context;
 use crate::failure::Diagnostic;
 use crate::findings::Severity;
 use crate::site::Site;
 use crate::system::console;
-use scope::Scope;
+use coverage::Coverage;
 
 /// Print a profile's policy in a form that Slurm itself enforces
 #[derive(clap::Args)]
@@ -35,11 +35,11 @@ pub fn run(args: &Args, context: &Context<'_>) -> anyhow::Result<u8> {
     let profile = site.profile(profile.as_bytes())?;
     let policy = site.policy(&profile)?;
     let others = site.profile_names().filter_map(|name| site.profile(name.as_bytes()).ok());
-    let scope = Scope::of(&profile, &policy, others);
-    for caveat in &scope.caveats {
+    let coverage = Coverage::of(&profile, &policy, others);
+    for caveat in &coverage.caveats {
         let diagnostic = Diagnostic::new(caveat);
         console::err(&context.printer.diagnostic(Severity::Warning, &diagnostic));
     }
-    console::out(&lua::job_submit(&profile, &policy, &scope))?;
+    console::out(&lua::job_submit(&profile, &policy, &coverage))?;
     Ok(0)
 }

@@ -47,11 +47,11 @@ fn from_clusters(args: &Args, context: &Context<'_>) -> Result<String, Failure> 
     real_command::find(Command::Scontrol, None, client.env).map_err(|failure| {
         failure.with_help("put Slurm's commands on PATH, or start from `slurmwrap init --example`")
     })?;
-    let wanted = names_in(&args.clusters);
+    let wanted = cluster_names(&args.clusters);
     let mut clusters = match survey::clusters_in_database(client) {
         Ok(known) if wanted.is_empty() && !known.is_empty() => by_name(client, &known)?,
         Ok(_) if !wanted.is_empty() => by_name(client, &wanted)?,
-        answer => vec![local_alone(client, &wanted, answer.err())?],
+        answer => vec![only_local_cluster(client, &wanted, answer.err())?],
     };
     let local = context.process.local_cluster();
     for (cluster, route) in &mut clusters {
@@ -74,8 +74,8 @@ fn from_clusters(args: &Args, context: &Context<'_>) -> Result<String, Failure> 
     Ok(draft::site_file(&clusters, survey::release(client, &Route::Local)))
 }
 
-/// Each once, in lower case as Slurm has them. Empty for all.
-fn names_in(list: &[String]) -> Vec<String> {
+/// Each name once, in lower case as Slurm has it. An empty result stands for all clusters.
+fn cluster_names(list: &[String]) -> Vec<String> {
     let mut names: Vec<String> = list.iter().map(|name| name.trim().to_ascii_lowercase()).collect();
     let mut seen = std::collections::HashSet::new();
     names.retain(|name| seen.insert(name.clone()));
@@ -102,26 +102,26 @@ fn by_name(client: Client<'_>, names: &[String]) -> Result<Vec<(Cluster, Route)>
     }
 }
 
-/// Without a database `--clusters` fails, so the profile goes by the slurm.conf that was asked.
-fn local_alone(
+/// Without a database `--clusters` fails, so the profile is routed by the local slurm.conf.
+fn only_local_cluster(
     client: Client<'_>,
     wanted: &[String],
-    database_fault: Option<Failure>,
+    database_failure: Option<Failure>,
 ) -> Result<(Cluster, Route), Failure> {
     let local = survey::cluster(client, &Route::Local)?;
     let name = shown(&local.name);
-    let stranger = wanted.iter().find(|wanted| !wanted.eq_ignore_ascii_case(&local.name));
-    let failure = match (database_fault.filter(|_| local.has_database), stranger) {
-        (Some(fault), _) if wanted.is_empty() || stranger.is_some() => Failure::new(
+    let other_cluster = wanted.iter().find(|wanted| !wanted.eq_ignore_ascii_case(&local.name));
+    let failure = match (database_failure.filter(|_| local.has_database), other_cluster) {
+        (Some(fault), _) if wanted.is_empty() || other_cluster.is_some() => Failure::new(
             Status::Failed,
             format!("the accounting database does not answer: {fault}"),
         )
         .with_help(format!("for the local cluster alone, use --clusters={name}")),
-        (_, Some(stranger)) => Failure::new(
+        (_, Some(other_cluster)) => Failure::new(
             Status::Failed,
             format!(
                 "cluster {} cannot be reached: {name} has no accounting database",
-                shown(stranger)
+                shown(other_cluster)
             ),
         )
         .with_help("set SLURM_CONF to that cluster's slurm.conf, and run init again"),

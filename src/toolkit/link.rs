@@ -32,7 +32,7 @@ pub fn run(args: &Args, context: &Context<'_>) -> anyhow::Result<u8> {
     site.require_profiles()?;
     let mut wanted = BTreeSet::new();
     for profile in site.profiles()? {
-        let served = Command::ALL.into_iter().filter(|command| profile.serves(*command));
+        let served = Command::ALL.into_iter().filter(|command| profile.can_route(*command));
         wanted.extend(served.map(|command| format!("{}.{}", command.name(), profile.name)));
     }
     if args.plain {
@@ -58,16 +58,19 @@ pub fn run(args: &Args, context: &Context<'_>) -> anyhow::Result<u8> {
         );
     }
 
-    let with = |outcome: Linked| {
+    let names_that_were = |outcome: Linked| {
         wanted.iter().zip(&outcomes).filter(move |(_, own)| **own == outcome).map(|(name, _)| name)
     };
-    let (made, kept, dir) =
-        (with(Linked::Made).count(), with(Linked::Kept).count(), escaped(dir.to_string()));
+    let (made, kept, dir) = (
+        names_that_were(Linked::Made).count(),
+        names_that_were(Linked::Kept).count(),
+        escaped(dir.to_string()),
+    );
     console::out(&format!("links in {dir}: {made} made, {kept} kept, {removed} removed\n"))?;
-    if with(Linked::Blocked).next().is_some() {
+    if names_that_were(Linked::Blocked).next().is_some() {
         let message = format!(
             "these names in {dir} are taken by files that are not slurmwrap's links: {}",
-            listed(with(Linked::Blocked))
+            listed(names_that_were(Linked::Blocked))
         );
         Err(Failure::new(Status::Failed, message).with_help(
             "move them away, or link into a folder of its own that comes first on PATH",

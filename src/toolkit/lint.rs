@@ -72,7 +72,7 @@ pub fn run(args: &Args, context: &Context<'_>) -> anyhow::Result<u8> {
     Ok(u8::from(scripts.iter().flat_map(|(_, findings)| findings).any(Finding::is_error)))
 }
 
-/// What `sbatch SCRIPT` would meet, from this folder and with this environment.
+/// The findings that `sbatch SCRIPT` would get, from this folder and with this environment.
 fn findings(
     path: Option<&BString>,
     profile: Option<&str>,
@@ -106,7 +106,7 @@ fn findings(
     Ok(findings)
 }
 
-/// The wrapper leaves these to sbatch, which is not here to answer.
+/// An empty or unreadable script. The wrapper leaves it to sbatch to say so, but lint runs no sbatch.
 fn nothing_to_read(path: Option<&BString>, process: &Process) -> Option<Finding> {
     let reason = match process.script(path.map(|path| path.as_slice())) {
         Ok(Some(text)) => return text.trim_ascii().is_empty().then(lint::empty_script),

@@ -22,14 +22,14 @@ pub fn make(process: &Process) -> Result<BString, Failure> {
         .ok_or_else(|| failure("there is no place for the links, as HOME is not set".into()))?;
     let parent = path_entry(&cache.join("slurmwrap"), process)
         .map_err(|failure| failure.with_help(&help))?;
-    let unmade = |error: io::Error| {
+    let cannot_link = |error: io::Error| {
         failure(format!("cannot make the links in {}: {}", escaped(&parent), files::reason(&error)))
     };
 
-    let folder = LinkFolder::create_private(system::path(&parent)).map_err(unmade)?;
+    let folder = LinkFolder::create_private(system::path(&parent)).map_err(cannot_link)?;
     let entry = system::bytes(folder.path().into());
     for name in Command::ALL.map(Command::name) {
-        if folder.link(name).map_err(unmade)? == Linked::Blocked {
+        if folder.link(name).map_err(cannot_link)? == Linked::Blocked {
             let message = format!("{}/{name} is not slurmwrap's link", escaped(&entry));
             return Err(Failure::new(Status::Failed, message).with_help("move it away"));
         }
@@ -37,7 +37,7 @@ pub fn make(process: &Process) -> Result<BString, Failure> {
     Ok(entry)
 }
 
-/// The folder's name as PATH needs it.
+/// The folder's full path, if that can be an entry of PATH.
 pub fn path_entry(folder: &Path, machine: &dyn Machine) -> Result<BString, Failure> {
     let entry = full_path(folder, machine)?;
     if entry.contains(&b':') {
@@ -47,7 +47,7 @@ pub fn path_entry(folder: &Path, machine: &dyn Machine) -> Result<BString, Failu
     Ok(entry)
 }
 
-/// Symbolic links stay, as the compute nodes may mount their targets elsewhere.
+/// Symbolic links are not resolved, as the compute nodes may mount their targets elsewhere.
 pub fn full_path(name: &Path, machine: &dyn Machine) -> Result<BString, Failure> {
     let start = if name.is_absolute() { Some("/".into()) } else { machine.current_folder() };
     let start =

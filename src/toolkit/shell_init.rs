@@ -61,7 +61,7 @@ fn folder(args: &Args, context: &Context<'_>) -> Result<BString, Failure> {
         return plain_links::make(context.process);
     };
     let folder = plain_links::path_entry(dir, context.process)?;
-    // No error, as a package prints the lines before it is installed.
+    // This is only a warning, since a package is built before its links are installed.
     if !real_command::is_slurmwrap(&system::path(&folder).join("sbatch")) {
         let help = format!("run slurmwrap link --plain {}", shell::quote(&folder));
         warn(format!("{} has no plain links", escaped(&folder)), help, context);

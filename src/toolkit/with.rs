@@ -35,7 +35,7 @@ pub fn run(args: &Args, context: &Context<'_>) -> anyhow::Result<u8> {
     let process = context.process;
     let profile = Site::parse(&context.site_file()?)?.profile(args.profile.as_bytes())?;
     let links = plain_links::make(process)?;
-    let search = put_first(
+    let search_path = put_first(
         &links,
         process.env.non_empty("PATH").map_or(system::programs::DEFAULT_PATH.as_bytes(), |old| old),
     );
@@ -43,11 +43,11 @@ pub fn run(args: &Args, context: &Context<'_>) -> anyhow::Result<u8> {
     let mut argv: Vec<BString> =
         args.command.iter().map(|word| word.as_encoded_bytes().into()).collect();
     if let Some(name) = argv.first_mut().filter(|name| !name.contains(&b'/')) {
-        *name = find(name, &search, process)?;
+        *name = find(name, &search_path, process)?;
     }
 
     let mut changes = Changes::from([
-        ("PATH".into(), Some(search)),
+        ("PATH".into(), Some(search_path)),
         (environment::PROFILE.into(), Some(profile.name.into())),
         (environment::WITH.into(), Some("1".into())),
     ]);
@@ -62,16 +62,16 @@ pub fn run(args: &Args, context: &Context<'_>) -> anyhow::Result<u8> {
     Err(exec::exec(&argv, &changes).into())
 }
 
-fn put_first(folder: &[u8], search: &[u8]) -> BString {
-    let others = search.split_str(":").filter(|other| *other != folder);
+fn put_first(folder: &[u8], search_path: &[u8]) -> BString {
+    let others = search_path.split_str(":").filter(|other| *other != folder);
     bstr::join(":", [folder].into_iter().chain(others)).into()
 }
 
-/// As a shell does: the first program of that name, or else a file, which will fail to run.
-fn find(name: &[u8], search: &[u8], machine: &dyn Machine) -> Result<BString, Failure> {
+/// Searches as a shell does. If there is no program of that name, a plain file is taken, and fails to run.
+fn find(name: &[u8], search_path: &[u8], machine: &dyn Machine) -> Result<BString, Failure> {
     let files = || {
         let folders =
-            search.split_str(":").map(|folder| if folder.is_empty() { b"." } else { folder });
+            search_path.split_str(":").map(|folder| if folder.is_empty() { b"." } else { folder });
         folders.map(|folder| BString::from(bstr::join("/", [folder, name])))
     };
     files()

@@ -1,6 +1,6 @@
 //! Writes the profile as a Lua table, in front of the fixed program.
 
-use super::scope::{Jobs, Scope};
+use super::coverage::{Coverage, JobKinds};
 use crate::site::{Partition, PartitionGpus, Policy, Profile};
 use crate::slurm::values::UNLIMITED;
 use crate::text::{escaped, is_unprintable};
@@ -8,14 +8,14 @@ use crate::toolkit::clusters::toml_text::table;
 
 const PROGRAM: &str = include_str!("job_submit.lua");
 
-pub fn job_submit(profile: &Profile, policy: &Policy, scope: &Scope) -> String {
+pub fn job_submit(profile: &Profile, policy: &Policy, coverage: &Coverage) -> String {
     let mut lines = vec![
         format!("-- job_submit.lua for the profile {}.", escaped(&profile.name)),
         "-- Made by `slurmwrap export job-submit`. Change the site file and export it again."
             .into(),
     ];
-    lines.extend((!scope.caveats.is_empty()).then(|| "--".into()));
-    lines.extend(scope.caveats.iter().map(|caveat| format!("-- {caveat}")));
+    lines.extend((!coverage.caveats.is_empty()).then(|| "--".into()));
+    lines.extend(coverage.caveats.iter().map(|caveat| format!("-- {caveat}")));
 
     lines.push("\nlocal site = {".into());
     let texts = [
@@ -32,10 +32,10 @@ pub fn job_submit(profile: &Profile, policy: &Policy, scope: &Scope) -> String {
         texts.iter().filter_map(|(key, text)| Some(format!("  {key} = {},", quoted((*text)?)))),
     );
     lines.push(format!("  enforce = {},", !policy.only_warns));
-    lines.push(format!("  settles_partition = {},", kinds(scope.settles_partition)));
+    lines.push(format!("  settles_partition = {},", kinds(coverage.settles_partition)));
     lines.push("  checks = {".into());
     lines.extend(
-        scope
+        coverage
             .checks
             .iter()
             .map(|(id, jobs)| format!("    [\"{}\"] = {},", id.name(), kinds(*jobs))),
@@ -47,7 +47,7 @@ pub fn job_submit(profile: &Profile, policy: &Policy, scope: &Scope) -> String {
     lines.join("\n")
 }
 
-fn kinds(Jobs { batch, interactive }: Jobs) -> String {
+fn kinds(JobKinds { batch, interactive }: JobKinds) -> String {
     format!("{{ batch = {batch}, interactive = {interactive} }}")
 }
 

@@ -1,4 +1,4 @@
-//! Which profile a call is under.
+//! Chooses the profile of a call.
 
 use super::call::Call;
 use crate::environment;
@@ -7,8 +7,9 @@ use crate::request::Request;
 use crate::site::{Profile, Site};
 use crate::slurm::variables;
 
-/// The suffix; else SLURMWRAP_PROFILE, the enclosing job's cluster, or the host.
-pub fn by_name_or_place(call: &Call<'_>, site: &Site<'_>) -> Result<Option<Profile>, Failure> {
+/// The first of these decides: the name's suffix, SLURMWRAP_PROFILE, the cluster of the enclosing job, and
+/// the host.
+pub fn by_name_or_host(call: &Call<'_>, site: &Site<'_>) -> Result<Option<Profile>, Failure> {
     if call.is_switched_off() {
         return Ok(None);
     }
@@ -23,27 +24,29 @@ pub fn by_name_or_place(call: &Call<'_>, site: &Site<'_>) -> Result<Option<Profi
         return Ok(Some(profile));
     }
     let host = call.machine.host();
-    // A route would send `scancel $SLURM_JOB_ID` to an unrelated job of the same id.
-    let leads_away = |profile: &Profile| {
+    // Inside a job, the host's profile must not lead to another cluster. Its route would send
+    // `scancel $SLURM_JOB_ID` to an unrelated job of the same id.
+    let leaves_the_cluster = |profile: &Profile| {
         enclosing.is_some() && profile.cluster.is_some() && !call.is_local(profile)
     };
     Ok(site
         .first_profile(|profile| profile.is_for_host(&host))?
-        .filter(|profile| !leads_away(profile)))
+        .filter(|profile| !leaves_the_cluster(profile)))
 }
 
-/// With a plain name, the policy is that of the cluster that the user chose.
+/// Plain `sbatch -M tinygpu` gets the first profile whose cluster is tinygpu, or none. `first_choice` stays
+/// if it is for that cluster, or for no particular one.
 pub fn by_users_cluster(
     call: &Call<'_>,
     site: &Site<'_>,
     request: &Request,
-    so_far: Option<Profile>,
+    first_choice: Option<Profile>,
 ) -> Result<Option<Profile>, Failure> {
     let Some(chosen) = request.clusters().filter(|_| call.is_plain() && !call.is_switched_off())
     else {
-        return Ok(so_far);
+        return Ok(first_choice);
     };
-    match so_far {
+    match first_choice {
         Some(profile) if profile.cluster.is_none() || profile.is_of_cluster(chosen.text()) => {
             Ok(Some(profile))
         }

@@ -1,4 +1,4 @@
-//! What a controller can enforce of a profile, and be no stricter than the wrapper.
+//! Which parts of a profile the controller can enforce without being stricter than the wrapper.
 
 use crate::findings::Id;
 use crate::policy::{as_setting, type_picks_partition};
@@ -12,20 +12,20 @@ const CHECKS: [Id; 5] =
 
 /// The kinds of job that a controller can tell apart: sbatch's, and those of srun and salloc.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Jobs {
+pub struct JobKinds {
     pub batch: bool,
     pub interactive: bool,
 }
 
-pub struct Scope {
-    pub checks: Vec<(Id, Jobs)>,
-    /// The jobs for which the partition is known though they name none.
-    pub settles_partition: Jobs,
+pub struct Coverage {
+    pub checks: Vec<(Id, JobKinds)>,
+    /// The kinds of job whose partition the controller can tell even if they name none.
+    pub settles_partition: JobKinds,
     /// What is left out, and what else the admin should know. Ready for a terminal.
     pub caveats: Vec<String>,
 }
 
-impl Scope {
+impl Coverage {
     pub fn of(profile: &Profile, policy: &Policy, all: impl Iterator<Item = Profile>) -> Self {
         let mut caveats = Vec::new();
         if policy.only_warns {
@@ -38,25 +38,25 @@ impl Scope {
             if policy.adjustment(id).is_some() {
                 caveats.push(format!("left out: {}, which a rule adjusts", id.name()));
             } else if id == Id::GpuRequired {
-                let jobs = untouched_by(policy, &policy.defaults, |default, _| {
+                let jobs = jobs_without_default(policy, &policy.defaults, |default, _| {
                     as_setting(default, "").asks_for_gpus()
                 });
-                caveats.extend(jobs.the_others().map(|others| {
+                caveats.extend(jobs.left_out().map(|others| {
                     format!("left out: gpu-required for {others}, where a default may add a GPU")
                 }));
                 checks.extend((jobs.batch || jobs.interactive).then_some((id, jobs)));
             } else {
-                checks.push((id, Jobs::ALL));
+                checks.push((id, JobKinds::ALL));
             }
         }
 
         // The profile's own default partition needs no condition, so the program can add it.
         let others = policy.defaults.iter().filter(|default| default.name != Opt::Partition);
-        let settles_partition = untouched_by(policy, others, |default, rule| {
+        let settles_partition = jobs_without_default(policy, others, |default, rule| {
             [Opt::Partition, Opt::Reservation].contains(&default.name)
                 || type_picks_partition(default, rule)
         });
-        caveats.extend(settles_partition.the_others().map(|others| {
+        caveats.extend(settles_partition.left_out().map(|others| {
             format!(
                 "left out: the partition and its limits for {others} without -p, \
                  where a default may choose another"
@@ -74,24 +74,24 @@ impl Scope {
                 profile.cluster.is_none() || profile.is_of_cluster(cluster.as_bytes())
             })
         };
-        let neighbours: Vec<String> = all
+        let on_same_cluster: Vec<String> = all
             .filter(|other| other.name != profile.name && may_share(other))
             .map(|other| other.name)
             .collect();
-        if !neighbours.is_empty() {
+        if !on_same_cluster.is_empty() {
             caveats.push(format!(
                 "the controller sees no profile, so this also binds any jobs that reach it under {}",
-                listed(neighbours)
+                listed(on_same_cluster)
             ));
         }
         Self { checks, settles_partition, caveats }
     }
 }
 
-impl Jobs {
+impl JobKinds {
     const ALL: Self = Self { batch: true, interactive: true };
 
-    fn the_others(self) -> Option<&'static str> {
+    fn left_out(self) -> Option<&'static str> {
         match (self.batch, self.interactive) {
             (true, true) => None,
             (true, false) => Some("srun and salloc"),
@@ -101,27 +101,27 @@ impl Jobs {
     }
 }
 
-/// The jobs that can get no such default, from `defaults` or from a rule.
-fn untouched_by<'p>(
+/// The kinds of job that can get no relevant default, neither from `defaults` nor from a rule.
+fn jobs_without_default<'p>(
     policy: &Policy,
     defaults: impl IntoIterator<Item = &'p DefaultOption>,
-    is_such: impl Fn(&DefaultOption, Option<&Rule>) -> bool,
-) -> Jobs {
-    let for_all = defaults.into_iter().any(|default| is_such(default, None));
+    is_relevant: impl Fn(&DefaultOption, Option<&Rule>) -> bool,
+) -> JobKinds {
+    let for_all = defaults.into_iter().any(|default| is_relevant(default, None));
     let may_get = |command: Command| {
         let gives = |rule: &Rule| {
-            rule.defaults.iter().any(|default| is_such(default, Some(rule)))
+            rule.defaults.iter().any(|default| is_relevant(default, Some(rule)))
                 && may_apply(rule, command)
         };
         for_all || policy.rules.iter().any(gives)
     };
-    Jobs {
+    JobKinds {
         batch: !may_get(Command::Sbatch),
         interactive: !may_get(Command::Srun) && !may_get(Command::Salloc),
     }
 }
 
-/// Judged by the command alone. Any other condition may go either way.
+/// Only a condition on the command is decided. Any other may go either way.
 fn may_apply(rule: &Rule, command: Command) -> bool {
     let verdict = |(fact, test): &(Fact, Predicate)| match (fact, test) {
         (Fact::Command, Predicate::AnyOf(patterns)) => {
