@@ -59,7 +59,7 @@ pub fn read(profiles: &DeTable<'_>, name: &str, reader: &mut Reader) -> Option<P
         || name == NO_PROFILE
         || name.contains(|c: char| c == '/' || is_unprintable(c))
     {
-        let help = "it ends the name of a link, and \"none\" means no profile";
+        let help = "the name becomes the suffix of a link, and \"none\" means no profile";
         reader.mistake(
             key.span(),
             format!("\"{}\" cannot be the name of a profile", shown(name)),

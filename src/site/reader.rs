@@ -75,7 +75,7 @@ impl Reader {
     pub fn table<'n, 'f>(&mut self, node: &'n Node<'f>) -> Option<&'n DeTable<'f>> {
         node.get_ref().as_table().or_else(|| {
             let help = if node.get_ref().is_array() {
-                "write [single brackets] round its name, or { key = value }"
+                "write [single brackets] around its name, or { key = value }"
             } else {
                 "write { key = value }"
             };
@@ -91,7 +91,7 @@ impl Reader {
                 self.wrong_type(
                     node,
                     "a list of tables",
-                    "write [[double brackets]] round its name",
+                    "write [[double brackets]] around its name",
                 )
             })
             .unwrap_or_default()

@@ -152,7 +152,7 @@ impl RuleReader<'_> {
             && Fact::named(&format!("job.{name}"), &[]).is_some()
         {
             let message = format!(
-                "{name} is the option --{name} alone, and jobs can ask for the same in other words"
+                "{name} is the option --{name} alone, but a job can ask for the same with other options"
             );
             self.reader.warn(span, message, format!("write job.{name}"));
         } else if key == RuleKey::Forbid && fact.is_always_set() {

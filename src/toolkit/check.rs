@@ -16,7 +16,7 @@ pub struct Args {
     /// The file to check, if not the one in use
     #[arg(value_hint = clap::ValueHint::FilePath)]
     file: Option<PathBuf>,
-    /// Also report where it differs from the running clusters
+    /// Also report where the file differs from the running clusters
     #[arg(long)]
     live: bool,
 }

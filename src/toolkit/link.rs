@@ -15,10 +15,10 @@ use crate::system::console;
 use crate::system::links::{LinkFolder, Linked};
 use crate::text::{escaped, listed};
 
-/// Make the links for every profile, and remove those that the site file no longer yields
+/// Make the links for every profile, and remove those that the site file no longer calls for
 #[derive(clap::Args)]
 pub struct Args {
-    /// The folder for the links, which is made if need be
+    /// The folder for the links, which is made if it does not exist
     #[arg(value_hint = clap::ValueHint::DirPath)]
     dir: PathBuf,
     /// Also link plain sbatch, srun and the rest

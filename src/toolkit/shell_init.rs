@@ -18,7 +18,7 @@ use crate::text::escaped;
 /// Print the lines that put the plain links on PATH and drop the old aliases
 #[derive(clap::Args)]
 pub struct Args {
-    /// Who will read the lines
+    /// The shell that will read the lines
     shell: Shell,
     /// The folder made by `slurmwrap link --plain` [default: links in your cache, made now]
     #[arg(long, value_hint = clap::ValueHint::DirPath)]

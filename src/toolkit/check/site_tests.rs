@@ -15,7 +15,10 @@ pub fn failures(test: &SiteTest, site: &Site<'_>) -> Vec<Diagnostic> {
         Call::new(test.name.clone(), test.args.clone(), &site.slurm, &test.env, &test.machine);
     if call.line.wants_script() && test.machine.script.is_none() {
         let help = "give it script = \"#!/bin/sh\\n...\", or run it with --wrap";
-        return vec![Diagnostic::new("the test has no script, and reads no file").with_help(help)];
+        return vec![
+            Diagnostic::new("the test has no script, and a test cannot read one from a file")
+                .with_help(help),
+        ];
     }
     let plan = match policy::plan(&call, Ok(site), Verbosity::Everything) {
         Ok(plan) => plan,
