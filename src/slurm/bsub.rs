@@ -2,8 +2,8 @@
 
 use bstr::ByteSlice;
 
-use super::foreign::Foreign;
 use super::option_name::Opt;
+use super::translation::Foreign;
 use super::words::{Place, Word};
 
 /// sbatch looks for `-cwd` only in every other word. Elsewhere it reads as `-c wd`.

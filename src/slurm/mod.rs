@@ -9,6 +9,7 @@ pub mod getopt;
 pub mod options;
 pub mod release;
 pub mod script_limits;
+mod translation;
 pub mod values;
 pub mod variables;
 pub mod words;
@@ -16,5 +17,6 @@ pub mod words;
 mod bsub;
 mod option_name;
 mod pbs;
+pub mod pbs_resources;
 
 pub use option_name::Opt;

@@ -2,9 +2,10 @@
 
 use bstr::ByteSlice;
 
-use super::foreign::{Foreign, Merge};
 use super::option_name::Opt;
+use super::pbs_resources::{self, NodePart, Part};
 use super::release::Release;
+use super::translation::{Foreign, Merge};
 use super::values::{keywords, leading_number};
 use super::words::Place;
 
@@ -32,7 +33,7 @@ pub fn translate(
         Some(b'v') => out.merge(Opt::Export, value, Merge::Append, place),
         Some(b'V') => out.exports_all = true,
         Some(b'W') => {
-            if let Some(dependency) = strip_key(value, "depend=", true) {
+            if let Some(dependency) = strip_prefix_in_any_case(value, "depend=") {
                 out.set(Opt::Dependency, dependency, place);
             }
         }
@@ -56,80 +57,39 @@ fn mail_types(letters: &[u8], so_far: &Foreign, release: Release) -> String {
     if asked.is_empty() && silenced { "NONE".into() } else { asked.join(",") }
 }
 
-/// Each key that sbatch knows in `-l`, whether it matches in any case, and the byte that ends its value.
-const KEYS: [(&str, bool, u8); 21] = [
-    ("accelerator=", true, b','),
-    ("arch=", false, b','),
-    ("cput=", false, b','),
-    ("file=", false, b','),
-    ("host=", false, b','),
-    ("mem=", false, b','),
-    ("mpiprocs=", true, b':'),
-    ("naccelerators=", true, b','),
-    ("ncpus=", true, b':'),
-    ("nice=", false, b','),
-    ("nodes=", false, b','),
-    ("opsys=", false, b','),
-    ("other=", false, b','),
-    ("pcput=", false, b','),
-    ("pmem=", false, b','),
-    ("proc=", false, b','),
-    ("pvmem=", false, b','),
-    ("select=", true, b':'),
-    ("software=", false, b','),
-    ("vmem=", false, b','),
-    ("walltime=", false, b','),
-];
-
-fn strip_key<'v>(text: &'v [u8], key: &str, any_case: bool) -> Option<&'v [u8]> {
-    let (head, rest) = text.split_at_checked(key.len())?;
-    (head == key.as_bytes() || any_case && head.eq_ignore_ascii_case(key.as_bytes()))
-        .then_some(rest)
+fn strip_prefix_in_any_case<'v>(text: &'v [u8], prefix: &str) -> Option<&'v [u8]> {
+    let (head, rest) = text.split_at_checked(prefix.len())?;
+    head.eq_ignore_ascii_case(prefix.as_bytes()).then_some(rest)
 }
 
-fn field(text: &[u8], end: u8) -> (&[u8], &[u8]) {
-    text.split_once_str(&[end]).unwrap_or((text, &[]))
-}
-
-/// The list is not split into fields: keys are sought at every byte, so one can match the tail of a longer name.
 fn resources(list: &[u8], place: &Place, out: &mut Foreign) {
     let (mut gpus, mut selects, mut ncpus, mut mpiprocs) = (0, false, 0, 0);
-    let mut rest = list;
-    while let [_, after_byte @ ..] = rest {
-        let known = KEYS.iter().find_map(|&(key, any_case, end)| {
-            Some((key, field(strip_key(rest, key, any_case)?, end)))
-        });
-        let Some((key, (value, after))) = known else {
-            rest = after_byte;
-            continue;
-        };
-        rest = after;
+    for (name, part) in pbs_resources::as_kept(Part { text: list, start: 0 }) {
+        let value = part.text;
         let number = leading_number(value).map_or(0, |(number, _)| number);
-        match key {
-            "walltime=" | "cput=" | "pcput=" => out.set(Opt::Time, value, place),
-            "mem=" => out.set(Opt::Mem, without_bytes_suffix(value), place),
-            "file=" => out.set(Opt::Tmp, without_bytes_suffix(value), place),
-            "nodes=" => nodes(value, place, out),
-            "nice=" => out.set(Opt::Nice, value, place),
-            "naccelerators=" => gpus = number,
-            "accelerator=" if strip_key(value, "true", true).is_some() => gpus = gpus.max(1),
-            "select=" => {
+        match name {
+            "walltime" | "cput" | "pcput" => out.set(Opt::Time, value, place),
+            "mem" => out.set(Opt::Mem, without_bytes_suffix(value), place),
+            "file" => out.set(Opt::Tmp, without_bytes_suffix(value), place),
+            "nodes" => nodes(part, place, out),
+            "nice" => out.set(Opt::Nice, value, place),
+            "naccelerators" => gpus = number,
+            "accelerator" if strip_prefix_in_any_case(value, "true").is_some() => {
+                gpus = gpus.max(1)
+            }
+            "select" => {
                 selects = true;
                 out.set(Opt::Nodes, value, place);
             }
-            "ncpus=" => {
+            "ncpus" => {
                 ncpus = number;
                 out.set(Opt::Mincpus, value, place);
             }
-            "mpiprocs=" => {
+            "mpiprocs" => {
                 mpiprocs = number;
                 out.set(Opt::NtasksPerNode, value, place);
             }
-            "proc=" => {
-                out.merge(Opt::Constraint, value, Merge::Prepend, place);
-                // sbatch steps over one field too many here.
-                rest = field(rest, b',').1;
-            }
+            "proc" => out.merge(Opt::Constraint, value, Merge::Prepend, place),
             _ => {}
         }
     }
@@ -148,20 +108,17 @@ fn without_bytes_suffix(size: &[u8]) -> &[u8] {
     }
 }
 
-fn nodes(value: &[u8], place: &Place, out: &mut Foreign) {
+fn nodes(value: Part<'_>, place: &Place, out: &mut Foreign) {
     let (mut nodes, mut per_node) = (0_u64, 0_u64);
     let mut hosts = Vec::new();
     let number = |text| leading_number(text).map_or(0, |(number, _)| number);
-    for part in value.split(|byte| b":+".contains(byte)) {
-        if let Some(count) = part.strip_prefix(b"ppn=") {
-            per_node = per_node.saturating_add(number(count));
-        } else if let Some(gpus) = part.strip_prefix(b"gpus=") {
-            out.set(Opt::GpusPerNode, gpus, place);
-        } else if part.first().is_some_and(u8::is_ascii_alphabetic) {
-            // Even a TORQUE property such as `v100` is taken for a host name.
-            hosts.push(part);
-        } else {
-            nodes = nodes.saturating_add(number(part));
+    for part in pbs_resources::node_parts(value) {
+        match part {
+            NodePart::Count(count) => nodes = nodes.saturating_add(number(count)),
+            NodePart::ProcessorsPerNode(count) => per_node = per_node.saturating_add(number(count)),
+            NodePart::Gpus(count) => out.set(Opt::GpusPerNode, count, place),
+            // sbatch takes even a property such as `v100` for the name of a host.
+            NodePart::Host(name) | NodePart::Property(name) => hosts.push(name.text),
         }
     }
     if nodes > 0 {

@@ -1,0 +1,220 @@
+//! The resource list of `#PBS -l`, such as `nodes=2:ppn=4,walltime=1:00:00`.
+//!
+//! The list is cut into parts at commas and colons. `as_meant` groups the parts as TORQUE and PBS Pro
+//! do, and `as_kept` as sbatch does.
+
+use std::ops::Range;
+
+use bstr::ByteSlice;
+
+use super::option_name::Opt;
+
+/// A piece of a list, or the whole of it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Part<'s> {
+    pub text: &'s [u8],
+    /// Its offset in the text that the list came from.
+    pub start: usize,
+}
+
+impl<'s> Part<'s> {
+    pub fn span(self) -> Range<usize> {
+        self.start..self.start + self.text.len()
+    }
+
+    fn split(self, delimiters: &'static [u8]) -> impl Iterator<Item = Self> {
+        let mut next = self.start;
+        self.text.split(|byte| delimiters.contains(byte)).map(move |text| {
+            let start = next;
+            next += text.len() + 1;
+            Self { text, start }
+        })
+    }
+
+    /// What it has from the offset `start` up to the next `delimiter`.
+    fn between(self, start: usize, delimiter: u8) -> Self {
+        let rest = self.text.get(start - self.start..).unwrap_or_default();
+        Self { text: rest.split_once_str(&[delimiter]).map_or(rest, |(text, _)| text), start }
+    }
+}
+
+/// How sbatch looks for a resource's name, and where it takes the value to end.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Search {
+    LowerCaseToComma,
+    AnyCaseToComma,
+    AnyCaseToColon,
+    /// sbatch does not know the name.
+    Never,
+}
+
+/// What becomes of a resource in Slurm.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Fate {
+    Translated,
+    /// sbatch drops it, though this option asks for the same if its value starts with this text.
+    DroppedFor(Opt, &'static str),
+    Dropped,
+}
+
+const RESOURCES: [(&str, Search, Fate); 28] = [
+    ("accelerator", Search::AnyCaseToComma, Fate::Translated),
+    ("advres", Search::Never, Fate::DroppedFor(Opt::Reservation, "")),
+    ("arch", Search::LowerCaseToComma, Fate::Dropped),
+    ("cput", Search::LowerCaseToComma, Fate::Translated),
+    ("feature", Search::Never, Fate::DroppedFor(Opt::Constraint, "")),
+    ("file", Search::LowerCaseToComma, Fate::Translated),
+    ("gpus", Search::Never, Fate::DroppedFor(Opt::Gres, "gpu:")),
+    ("host", Search::LowerCaseToComma, Fate::DroppedFor(Opt::Nodelist, "")),
+    ("mem", Search::LowerCaseToComma, Fate::Translated),
+    ("mpiprocs", Search::AnyCaseToColon, Fate::Translated),
+    ("naccelerators", Search::AnyCaseToComma, Fate::Translated),
+    ("ncpus", Search::AnyCaseToColon, Fate::Translated),
+    ("ngpus", Search::Never, Fate::DroppedFor(Opt::Gres, "gpu:")),
+    ("nice", Search::LowerCaseToComma, Fate::Translated),
+    ("nodes", Search::LowerCaseToComma, Fate::Translated),
+    ("ompthreads", Search::Never, Fate::DroppedFor(Opt::CpusPerTask, "")),
+    ("opsys", Search::LowerCaseToComma, Fate::Dropped),
+    ("other", Search::LowerCaseToComma, Fate::Dropped),
+    ("pcput", Search::LowerCaseToComma, Fate::Translated),
+    ("pmem", Search::LowerCaseToComma, Fate::DroppedFor(Opt::MemPerCpu, "")),
+    ("proc", Search::LowerCaseToComma, Fate::Translated),
+    ("procs", Search::Never, Fate::DroppedFor(Opt::Ntasks, "")),
+    ("pvmem", Search::LowerCaseToComma, Fate::DroppedFor(Opt::MemPerCpu, "")),
+    ("qos", Search::Never, Fate::DroppedFor(Opt::Qos, "")),
+    ("select", Search::AnyCaseToColon, Fate::Translated),
+    ("software", Search::LowerCaseToComma, Fate::Dropped),
+    ("vmem", Search::LowerCaseToComma, Fate::DroppedFor(Opt::Mem, "")),
+    ("walltime", Search::LowerCaseToComma, Fate::Translated),
+];
+
+/// `NAME=VALUE`
+#[derive(Clone, Copy)]
+pub struct Resource<'s> {
+    pub name: &'s [u8],
+    pub value: Part<'s>,
+    pub whole: Part<'s>,
+    /// All that lies between the commas around it. In `select=1:ncpus=4`, two resources share this.
+    pub field: Part<'s>,
+}
+
+impl Resource<'_> {
+    pub fn fate(self) -> Fate {
+        let row =
+            RESOURCES.iter().find(|(name, ..)| self.name.eq_ignore_ascii_case(name.as_bytes()));
+        row.map_or(Fate::Dropped, |(.., fate)| *fate)
+    }
+}
+
+/// The resources that the script's author asked for.
+pub fn as_meant(list: Part<'_>) -> impl Iterator<Item = Resource<'_>> {
+    list.split(b",").flat_map(|field| {
+        let name = field.between(field.start, b'=').text;
+        let has_colons_in_value = matches!(name, b"nodes" | b"walltime" | b"cput" | b"pcput");
+        field.split(if has_colons_in_value { b"" } else { b":" }).filter_map(move |whole| {
+            let (name, text) = whole.text.split_once_str("=")?;
+            let value = Part { text, start: whole.start + name.len() + 1 };
+            Some(Resource { name, value, whole, field })
+        })
+    })
+}
+
+/// The names that sbatch finds, each with what it takes for the value.
+///
+/// It seeks a name at every byte, so it finds `mem=` in `hmem=4gb`. Each name has one delimiter that
+/// ends its value, so the value of `mem=4gb:ncpus=2` includes the next resource.
+pub fn as_kept(list: Part<'_>) -> impl Iterator<Item = (&'static str, Part<'_>)> {
+    let mut unread = list.start;
+    list.split(b",:").filter_map(move |part| {
+        if part.start < unread {
+            return None;
+        }
+        let (offset, name, search) = (0..part.text.len()).find_map(|offset| {
+            let (name, search) = name_at_start(part.text.get(offset..)?)?;
+            Some((offset, name, search))
+        })?;
+        let delimiter = if search == Search::AnyCaseToColon { b':' } else { b',' };
+        let value = list.between(part.start + offset + name.len() + 1, delimiter);
+        unread = value.span().end + 1;
+        if name == "proc" {
+            // sbatch steps over one field too many here.
+            unread = list.between(unread, b',').span().end + 1;
+        }
+        Some((name, value))
+    })
+}
+
+fn name_at_start(text: &[u8]) -> Option<(&'static str, Search)> {
+    RESOURCES.iter().find_map(|&(name, search, _)| {
+        let (start, [b'=', ..]) = text.split_at_checked(name.len())? else {
+            return None;
+        };
+        let matches = match search {
+            Search::Never => false,
+            Search::LowerCaseToComma => start == name.as_bytes(),
+            _ => start.eq_ignore_ascii_case(name.as_bytes()),
+        };
+        matches.then_some((name, search))
+    })
+}
+
+/// One part of the value of `nodes=`, such as `2:ppn=4:v100+node7`.
+#[derive(Clone, Copy)]
+pub enum NodePart<'s> {
+    Count(&'s [u8]),
+    ProcessorsPerNode(&'s [u8]),
+    Gpus(&'s [u8]),
+    /// A name at the start of the value or after `+`.
+    Host(Part<'s>),
+    /// Any other name.
+    Property(Part<'s>),
+}
+
+pub fn node_parts(value: Part<'_>) -> impl Iterator<Item = NodePart<'_>> {
+    value.split(b"+").flat_map(|chunk| chunk.split(b":").enumerate()).map(|(index, part)| {
+        if let Some(count) = part.text.strip_prefix(b"ppn=") {
+            NodePart::ProcessorsPerNode(count)
+        } else if let Some(count) = part.text.strip_prefix(b"gpus=") {
+            NodePart::Gpus(count)
+        } else if !part.text.first().is_some_and(u8::is_ascii_alphabetic) {
+            NodePart::Count(part.text)
+        } else if index == 0 {
+            NodePart::Host(part)
+        } else {
+            NodePart::Property(part)
+        }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each view as `name value`, where the value is cut out of the list by its span.
+    fn views(text: &str) -> [Vec<String>; 2] {
+        let list = Part { text: text.as_bytes(), start: 0 };
+        let show = |name: &[u8], value: Part<'_>| {
+            format!("{} {}", name.as_bstr(), text.get(value.span()).unwrap())
+        };
+        [
+            as_meant(list).map(|it| show(it.name, it.value)).collect(),
+            as_kept(list).map(|(name, value)| show(name.as_bytes(), value)).collect(),
+        ]
+    }
+
+    #[test]
+    fn the_views_agree_on_a_plain_torque_list() {
+        let expected = ["nodes 2:ppn=4", "walltime 1:00:00"];
+        assert_eq!(views("nodes=2:ppn=4,walltime=1:00:00"), [expected, expected]);
+    }
+
+    #[test]
+    fn sbatch_reads_on_to_one_delimiter_and_finds_a_name_in_a_longer_one() {
+        let [meant, kept] = views("select=1:mem=4gb:ngpus=2,hfile=1,proc=a,nice=1,NCPUS=2");
+        assert_eq!(
+            meant,
+            ["select 1", "mem 4gb", "ngpus 2", "hfile 1", "proc a", "nice 1", "NCPUS 2"]
+        );
+        assert_eq!(kept, ["select 1", "mem 4gb:ngpus=2", "file 1", "proc a", "ncpus 2"]);
+    }
+}
