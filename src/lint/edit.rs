@@ -1,15 +1,22 @@
-//! Points into a script, and words the changes to it. Each takes time in proportion to the script.
+//! Points at places in a script, and makes the fixes that edit it.
+//!
+//! Most of these take time in proportion to the script, so call them only inside `Collector::add`.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
+use std::rc::Rc;
 
 use bstr::{BString, ByteSlice};
 
-use crate::findings::{Edit, Excerpt, Fix, Source};
+use crate::findings::{Edit, Excerpt, Fix, ScriptFix, ShellCommand, Source};
 use crate::request::{Origin, Request, Script, Setting};
 use crate::slurm::words::{self, BOM, Place, is_blank};
 
 pub fn source(script: &Script, place: &Place) -> Source {
-    Source::File(Excerpt::new(&script.name, &script.text, place.span.clone()))
+    source_of_span(script, place.span.clone())
+}
+
+pub fn source_of_span(script: &Script, span: Range<usize>) -> Source {
+    Source::File(Excerpt::new(&script.name, &script.text, span))
 }
 
 pub fn written<'s>(script: &'s Script, place: &Place) -> &'s [u8] {
@@ -39,7 +46,7 @@ pub fn replace(script: &Script, place: &Place, text: impl AsRef<[u8]>) -> Fix {
     Fix::edits(&script.text, [Edit::new(place.span.clone(), text)])
 }
 
-/// Takes the whole line if only its marker and a comment would be left.
+/// Removes the whole line if only its marker and a comment would be left.
 pub fn remove(script: &Script, place: &Place) -> Fix {
     let (before, after) = around(script, place);
     let (kept_before, kept_after) = (before.trim_ascii_end(), after.trim_ascii_start());
@@ -83,7 +90,7 @@ fn line_start(script: &Script, number: usize) -> usize {
     line.map_or(script.text.len(), |line| line.start)
 }
 
-/// As one word of a directive.
+/// The text as one word of a directive.
 pub fn quoted(text: &[u8]) -> BString {
     if !text.iter().any(|&byte| is_blank(byte) || b"#'\"\\".contains(&byte)) {
         return text.into();
@@ -108,7 +115,7 @@ pub fn with_value(request: &Request, setting: &Setting, value: &[u8]) -> Option<
             match part_of(script, place, setting.text()).filter(|_| quoted(value) == value) {
                 Some(old) => Some(replace(script, &through_unit(script, old), value)),
                 None if is_foreign(script, place) => None,
-                None => respelt(request, setting, value),
+                None => rewrite_option(request, setting, value),
             }
         }
         (Origin::Environment(variable), _) => {
@@ -118,8 +125,8 @@ pub fn with_value(request: &Request, setting: &Setting, value: &[u8]) -> Option<
     }
 }
 
-/// As `with_value`, but a directive's option is written anew, with its long name.
-pub fn respelt(request: &Request, setting: &Setting, value: &[u8]) -> Option<Fix> {
+/// Like `with_value`, but writes the whole option of a directive again, with its long name.
+pub fn rewrite_option(request: &Request, setting: &Setting, value: &[u8]) -> Option<Fix> {
     match (&setting.origin, &request.script) {
         (Origin::Script(place), Some(script)) if !is_foreign(script, place) => {
             Some(replace(script, place, setting.with_value(quoted(value)).word()))
@@ -141,4 +148,14 @@ pub fn without(request: &Request, setting: &Setting) -> Fix {
         (Origin::Environment(variable), _) => Fix::Variable(variable.clone(), None),
         _ => Fix::Remove(format!("--{}", setting.name).into()),
     }
+}
+
+/// A change that is shown as a shell command, in which `{}` stands for the script's name.
+pub fn by_command(script: &Script, edit: Option<Edit>, template: &str) -> Fix {
+    Fix::Script(ScriptFix {
+        script: Rc::clone(&script.text),
+        edits: Vec::from_iter(edit),
+        is_safe: false,
+        command: Some(ShellCommand { template: template.into(), path: script.name.clone() }),
+    })
 }

@@ -2,13 +2,15 @@
 
 use bstr::ByteSlice;
 
-use crate::findings::Id;
-use crate::slurm::values::{array, digits, size, time};
+use crate::slurm::values::gres::Entry;
+use crate::slurm::values::keywords::MAIL_TYPES;
+use crate::slurm::values::{Grammar, array, digits, size, time};
+use crate::text::nearest;
 
-/// Longer than any time or size that a person writes.
+/// No time or size that a person writes is longer than this.
 const LONGEST: usize = 64;
 
-/// `2h`, `1.5 hours`, `1d12h`, or TORQUE's `D:H:M:S`.
+/// Repairs `2h`, `1.5 hours`, `1d12h`, or TORQUE's `D:H:M:S`.
 pub fn time(text: &[u8]) -> Option<String> {
     let text = tidied(text)?;
     let clock = text.replace(';', ":").replace(": ", ":").replace(" :", ":").replace("- ", "-");
@@ -36,7 +38,7 @@ pub fn time(text: &[u8]) -> Option<String> {
     Some(time::spell(seconds.div_ceil(60)))
 }
 
-/// `1.5G`, `4GiB`, `4 gigs` or `4,000M`.
+/// Repairs `1.5G`, `4GiB`, `4 gigs` or `4,000M`.
 pub fn size(text: &[u8]) -> Option<String> {
     let text = tidied(text)?;
     let groups_thousands = text
@@ -53,7 +55,7 @@ pub fn size(text: &[u8]) -> Option<String> {
     Some(size::spell(mebibytes))
 }
 
-/// `1..5`, `1:5`, `{1..5}` or `5-1`.
+/// Repairs `1..5`, `1:5`, `{1..5}` or `5-1`.
 pub fn array(text: &[u8]) -> Option<String> {
     let text = tidied(text)?;
     let (range, limit) = text.split_at_checked(text.find('%').unwrap_or(text.len()))?;
@@ -65,12 +67,64 @@ pub fn array(text: &[u8]) -> Option<String> {
     array::size(respelt.as_bytes()).map(|_| respelt)
 }
 
+/// Repairs `gpus:2`, `gpu:2:v100`, `gpu:` or a bare count. `None` unless the value is surely wrong,
+/// since a site may have other generic resources of any name.
+pub fn gpus(grammar: Grammar, value: &[u8]) -> Option<Vec<u8>> {
+    let entries = grammar.gres_entries(value).map(|entry| {
+        let repaired = if grammar == Grammar::Gres { gres_entry } else { type_and_count };
+        repaired(&entry).unwrap_or_else(|| entry.whole.text.into())
+    });
+    Some(bstr::join(",", entries)).filter(|meant| meant != value)
+}
+
+fn gres_entry(entry: &Entry<'_>) -> Option<Vec<u8>> {
+    let name = entry.name.text;
+    let is_meant = matches!(name.to_ascii_lowercase().as_slice(), b"gpu" | b"gpus" | b"ngpus");
+    let after_name = entry.replacing(entry.whole.span.start..entry.name.span.end, b"");
+    let rest = match after_name.as_slice() {
+        b"" if digits(name).is_some() => name.into(),
+        b"" if is_meant && !entry.is_gpu() => b"1".into(),
+        b":" if is_meant => b"1".into(),
+        [b':', fields @ ..] if is_meant => {
+            type_and_count(entry).or_else(|| (!entry.is_gpu()).then(|| fields.into()))?
+        }
+        _ => return None,
+    };
+    Some([b"gpu:", rest.as_slice()].concat())
+}
+
+/// The fields of an entry that Slurm cannot read, as `COUNT` or `TYPE:COUNT`.
+fn type_and_count(entry: &Entry<'_>) -> Option<Vec<u8>> {
+    if entry.type_and_count().is_some() || entry.whole.text.contains(&b'=') {
+        return None;
+    }
+    let fields = entry.fields.iter().map(|field| field.text).filter(|text| !text.is_empty());
+    match *fields.collect::<Vec<_>>() {
+        [count] if digits(count).is_some() => Some(count.into()),
+        [count, kind] if digits(count).is_some() => Some([kind, b":", count].concat()),
+        [kind, count] if digits(count).is_some() => Some([kind, b":", count].concat()),
+        [kind] | [kind, _] => Some([kind, b":1"].concat()),
+        _ => None,
+    }
+}
+
+/// Repairs each type by itself, such as `FINISH` or `FAILED`.
+pub fn mail_types(list: &[u8]) -> String {
+    let meant = |item: &[u8]| match item.to_ascii_uppercase().as_slice() {
+        b"START" => Some("BEGIN"),
+        b"FINISH" | b"DONE" | b"COMPLETE" => Some("END"),
+        b"ABORT" | b"ERROR" => Some("FAIL"),
+        _ => nearest(&item.to_str_lossy(), MAIL_TYPES),
+    };
+    list.split_str(",").take(MAIL_TYPES.len()).filter_map(meant).collect::<Vec<_>>().join(",")
+}
+
 /// A time or size that ends in its unit, such as `2h` or `1.5G`, can mean only one thing. A comma
 /// may be a decimal point or group thousands.
-pub fn has_one_reading(id: Id, text: &[u8]) -> bool {
-    let repair = match id {
-        Id::BadTime => time,
-        Id::BadSize => size,
+pub fn has_one_reading(grammar: Grammar, text: &[u8]) -> bool {
+    let repair = match grammar {
+        Grammar::Time => time,
+        Grammar::Size => size,
         _ => return false,
     };
     text.last().is_some_and(u8::is_ascii_alphabetic)
@@ -83,7 +137,7 @@ fn tidied(text: &[u8]) -> Option<String> {
     Some(text.trim_matches([' ', ',', ';', '.']).to_ascii_lowercase())
 }
 
-/// Adds up numbers that are each followed by a unit, and rounds up. Never zero, which means no limit.
+/// Adds up numbers that are each followed by a unit, and rounds up. It never gives zero, which means no limit.
 fn sum(text: &str, weight: impl Fn(&str) -> Option<f64>) -> Option<u64> {
     let in_number = |c: char| c.is_ascii_digit() || c == '.';
     let (mut total, mut rest) = (0.0, text);

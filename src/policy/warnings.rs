@@ -20,7 +20,7 @@ pub fn of(
     defaults: &[Setting],
 ) -> Vec<Finding> {
     let Call { line, table, env, machine, .. } = call;
-    let mut mistakes = lint::findings(Submission {
+    let mut of_lint = lint::findings(Submission {
         request,
         line,
         table: *table,
@@ -32,7 +32,7 @@ pub fn of(
     let sidestepped = policy.and_then(|policy| partition_sidestepped(call, request, policy));
     if let Some(own) = &sidestepped {
         // It says more than lint's finding about the same option.
-        mistakes.retain(|other| (&other.id, &other.source) != (&own.id, &own.source));
+        of_lint.retain(|other| (&other.id, &other.source) != (&own.id, &own.source));
     }
     [
         environment_dropped(call, request, defaults),
@@ -42,7 +42,7 @@ pub fn of(
     ]
     .into_iter()
     .flatten()
-    .chain(mistakes)
+    .chain(of_lint)
     .collect()
 }
 

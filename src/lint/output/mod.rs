@@ -1,23 +1,30 @@
 //! Output files that Slurm cannot open, so that the job fails as it starts, with nowhere to say why.
 
+mod unwritable;
+
 use std::collections::BTreeSet;
 
 use bstr::ByteSlice;
 
-use super::mistakes::{Effect, Mistakes};
-use super::{Submission, edit, unwritable};
+use super::collector::{Collector, Effect};
+use super::edit;
+use super::submission::Submission;
 use crate::findings::{Fix, Id, ShellCommand};
 use crate::machine::FileKind;
 use crate::request::{Component, Origin, Request, Setting};
 use crate::slurm::Opt;
+use crate::slurm::command::Command;
 use crate::slurm::release::{Release, Releases};
 use crate::text::shown;
 
 /// From 23.02 Slurm makes the folders of an output file.
 const MAKES_NO_FOLDERS: Releases = Releases::until(Release::V22_05);
 
-pub fn check(submission: Submission<'_>, job: &Component, mistakes: &mut Mistakes) {
+pub fn check(submission: Submission<'_>, findings: &mut Collector) {
     let Submission { request, machine, .. } = submission;
+    let (Command::Sbatch, Some(job)) = (request.command, request.components.first()) else {
+        return;
+    };
     let in_force =
         |name: Opt| job.given(name).or(submission.added.iter().find(|it| it.name == name));
     let chdir = in_force(Opt::Chdir);
@@ -27,7 +34,7 @@ pub fn check(submission: Submission<'_>, job: &Component, mistakes: &mut Mistake
     };
     // The folders that have a finding, so that --output and --error share one.
     let mut reported = BTreeSet::new();
-    let closed_folder = |path: &[u8]| {
+    let unwritable_folder = |path: &[u8]| {
         // With --uid the job writes as someone else.
         let path = with_job_name(request, job, path);
         (is_literal(&path) && job.get(Opt::Uid).is_none())
@@ -35,41 +42,41 @@ pub fn check(submission: Submission<'_>, job: &Component, mistakes: &mut Mistake
     };
     for setting in [Opt::Output, Opt::Error].into_iter().filter_map(|name| job.given(name)) {
         let path = full(setting.text());
-        if mistakes.has_settled(setting)
+        if findings.has_closed(setting)
             || !is_literal(setting.text()) && setting.text().contains(&b'/')
         {
             continue;
         }
         if let Some(local) = without_host(request, setting) {
-            on_a_host(request, setting, local, mistakes);
+            report_host(request, setting, local, findings);
         } else if path.ends_with(b"/") || machine.has_folder(&path) {
-            names_a_folder(request, setting, mistakes);
-        } else if let Some(folder) = closed_folder(&path) {
+            report_folder_as_file(request, setting, findings);
+        } else if let Some(folder) = unwritable_folder(&path) {
             if reported.insert(folder.clone()) {
-                unwritable::report(submission, Some(setting), &folder, chdir.is_some(), mistakes);
+                unwritable::report(submission, Some(setting), &folder, chdir.is_some(), findings);
             }
         } else if let Some((folder, _)) = path.rsplit_once_str("/") {
             let folder = with_job_name(request, job, folder);
             let known = before_patterns(&folder);
-            mistakes.on(MAKES_NO_FOLDERS, |mistakes| {
+            findings.for_releases(MAKES_NO_FOLDERS, |findings| {
                 if is_missing(submission, known) && reported.insert(known.to_vec()) {
-                    no_folder(request, setting, known, known != folder, mistakes);
+                    report_missing_folder(request, setting, known, known != folder, findings);
                 }
             });
         }
     }
     let output = full(in_force(Opt::Output).map_or(b"slurm-%j.out", Setting::text));
     if in_force(Opt::Output).is_none()
-        && !mistakes.has_settled_any()
-        && let Some(folder) = closed_folder(&output)
+        && !findings.has_closed_any()
+        && let Some(folder) = unwritable_folder(&output)
     {
         if reported.insert(folder.clone()) {
-            unwritable::report(submission, chdir, &folder, chdir.is_some(), mistakes);
+            unwritable::report(submission, chdir, &folder, chdir.is_some(), findings);
         }
         return;
     }
     let is_written =
-        |it: &&Setting| matches!(it.origin, Origin::Script(_)) && !mistakes.has_settled(it);
+        |it: &&Setting| matches!(it.origin, Origin::Script(_)) && !findings.has_closed(it);
     let Some(chdir) = chdir.filter(is_written) else {
         return;
     };
@@ -80,11 +87,13 @@ pub fn check(submission: Submission<'_>, job: &Component, mistakes: &mut Mistake
         let error = in_force(Opt::Error).map(|setting| full(setting.text()));
         let holds_output = error.iter().chain([&output]).any(|path| path.starts_with(folder));
         let releases = if holds_output { MAKES_NO_FOLDERS } else { Releases::ALL };
-        mistakes.on(releases, |mistakes| no_folder(request, chdir, folder, false, mistakes));
+        findings.for_releases(releases, |findings| {
+            report_missing_folder(request, chdir, folder, false, findings)
+        });
     }
 }
 
-/// The others have findings of their own.
+/// A path with a variable, `~` or a leading `=` has a finding of its own, and is not looked up.
 fn is_literal(path: &[u8]) -> bool {
     let folder = path.rsplit_once_str("/").map_or(path, |(folder, _)| folder);
     folder.find_byteset("\\$`").is_none() && !matches!(path.first(), None | Some(b'~' | b'='))
@@ -108,7 +117,7 @@ fn with_job_name(request: &Request, job: &Component, folder: &[u8]) -> Vec<u8> {
     }
 }
 
-/// What a pattern such as %j comes to is not known yet.
+/// The folders before the first pattern, since the value of a pattern such as %j is not known yet.
 fn before_patterns(folder: &[u8]) -> &[u8] {
     match folder.split_once_str("%") {
         Some((head, _)) => head.rsplit_once_str("/").unwrap_or_default().0,
@@ -116,15 +125,15 @@ fn before_patterns(folder: &[u8]) -> &[u8] {
     }
 }
 
-/// TORQUE's `host:/path`.
+/// The path in TORQUE's `host:/path`.
 fn without_host<'s>(request: &Request, setting: &'s Setting) -> Option<&'s [u8]> {
     let (host, path) = setting.text().split_once_str(":")?;
     (!host.contains(&b'/') && path.contains(&b'/') && edit::is_translated(request, setting))
         .then_some(path)
 }
 
-fn on_a_host(request: &Request, setting: &Setting, local: &[u8], mistakes: &mut Mistakes) {
-    mistakes.add(Id::MissingOutputFolder, Effect::Silent, |finding| {
+fn report_host(request: &Request, setting: &Setting, local: &[u8], findings: &mut Collector) {
+    findings.add(Id::MissingOutputFolder, Effect::Silent, |finding| {
         finding
             .saying(format!(
                 "sbatch takes the host in \"{}\" for a folder, so the output is lost or misplaced",
@@ -135,8 +144,8 @@ fn on_a_host(request: &Request, setting: &Setting, local: &[u8], mistakes: &mut 
     });
 }
 
-fn names_a_folder(request: &Request, setting: &Setting, mistakes: &mut Mistakes) {
-    mistakes.add(Id::BadValue, Effect::StopsTheJob, |finding| {
+fn report_folder_as_file(request: &Request, setting: &Setting, findings: &mut Collector) {
+    findings.add(Id::BadValue, Effect::StopsTheJob, |finding| {
         let file: &[u8] =
             if setting.name == Opt::Error { b"/slurm-%j.err" } else { b"/slurm-%j.out" };
         let path = [setting.text().trim_end_with(|c| c == '/'), file].concat();
@@ -151,14 +160,14 @@ fn names_a_folder(request: &Request, setting: &Setting, mistakes: &mut Mistakes)
     });
 }
 
-fn no_folder(
+fn report_missing_folder(
     request: &Request,
     setting: &Setting,
     folder: &[u8],
     has_patterns: bool,
-    mistakes: &mut Mistakes,
+    findings: &mut Collector,
 ) {
-    mistakes.add(Id::MissingOutputFolder, Effect::Silent, |finding| {
+    findings.add(Id::MissingOutputFolder, Effect::Silent, |finding| {
         let outcome =
             if setting.name == Opt::Chdir { "or run in /tmp" } else { "and leave no output" };
         let finding = finding

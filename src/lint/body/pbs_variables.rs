@@ -4,11 +4,10 @@ use std::collections::BTreeSet;
 
 use bstr::ByteSlice;
 
-use super::edit;
-use super::expansion::variable_at;
-use super::mistakes::{Effect, Mistakes};
-use super::shell::{self, Code};
+use super::shell::{self, CodeLine, variable_at};
 use crate::findings::{Edit, Finding, Fix, Id};
+use crate::lint::collector::{Collector, Effect};
+use crate::lint::edit;
 use crate::request::Script;
 use crate::slurm::words::{self, Place};
 
@@ -18,11 +17,12 @@ const MAKE_NODE_FILE: &str =
     r#"export PBS_NODEFILE=$(mktemp); srun hostname | sort >"$PBS_NODEFILE""#;
 
 /// A script that tests for one of these was written for both schedulers.
-const TELLTALES: [&str; 4] = ["PBS_ENVIRONMENT", "PBS_JOBID", "SLURM_JOBID", "SLURM_JOB_ID"];
-/// A test for one of these may guard no more than a `cd`, so it speaks only for its own `if`.
-const FOLDERS: [&str; 2] = ["PBS_O_WORKDIR", "SLURM_SUBMIT_DIR"];
+const SCHEDULER_TEST_VARIABLES: [&str; 4] =
+    ["PBS_ENVIRONMENT", "PBS_JOBID", "SLURM_JOBID", "SLURM_JOB_ID"];
+/// A test for one of these may only guard a `cd`, so it excuses only the lines of its own `if`.
+const FOLDER_VARIABLES: [&str; 2] = ["PBS_O_WORKDIR", "SLURM_SUBMIT_DIR"];
 
-const SPELLINGS: [(&str, &str); 18] = [
+const SLURM_NAMES: [(&str, &str); 18] = [
     ("PBS_ARRAYID", "SLURM_ARRAY_TASK_ID"),
     ("PBS_ARRAY_ID", "SLURM_ARRAY_JOB_ID"),
     ("PBS_ARRAY_INDEX", "SLURM_ARRAY_TASK_ID"),
@@ -49,14 +49,14 @@ struct Use {
     slurm: &'static str,
 }
 
-pub fn check(script: &Script, mistakes: &mut Mistakes) {
+pub fn check(script: &Script, findings: &mut Collector) {
     if !script.text.contains_str("PBS_") {
         return;
     }
     let tests: Vec<_> =
         words::lines(&script.text).map(|line| line.text).filter(|line| asks_if_set(line)).collect();
     let is_tested = |name: &&str| tests.iter().any(|line| line.contains_str(name));
-    if TELLTALES.iter().any(is_tested) {
+    if SCHEDULER_TEST_VARIABLES.iter().any(is_tested) {
         return;
     }
     let is_assigned = |name: &str| {
@@ -64,7 +64,7 @@ pub fn check(script: &Script, mistakes: &mut Mistakes) {
             .iter()
             .any(|assignment| script.text.contains_str(assignment))
     };
-    let mut provided: BTreeSet<_> = SPELLINGS
+    let mut provided: BTreeSet<_> = SLURM_NAMES
         .iter()
         .filter(|(torque, slurm)| is_assigned(torque) || is_tested(torque) || is_tested(slurm))
         .map(|(torque, _)| *torque)
@@ -72,7 +72,8 @@ pub fn check(script: &Script, mistakes: &mut Mistakes) {
     let mut guarded_depth = 0_usize;
     for code in shell::own_lines(&script.text) {
         let text = code.line.text;
-        if guarded_depth > 0 || asks_if_set(text) && FOLDERS.iter().any(|it| text.contains_str(it))
+        if guarded_depth > 0
+            || asks_if_set(text) && FOLDER_VARIABLES.iter().any(|it| text.contains_str(it))
         {
             guarded_depth = depth_after(text, guarded_depth);
             continue;
@@ -84,7 +85,7 @@ pub fn check(script: &Script, mistakes: &mut Mistakes) {
             }
             // One new line serves every use of the file.
             provided.extend(Some(NODE_FILE).filter(|name| *name == found.torque));
-            mistakes.add(Id::PbsVariable, Effect::Silent, |finding| {
+            findings.add(Id::PbsVariable, Effect::Silent, |finding| {
                 describe(script, &code, &found, finding)
             });
         }
@@ -108,11 +109,12 @@ fn asks_if_set(line: &[u8]) -> bool {
             || has(&["[ ", "test "]) && has(&[" -n ", " -z ", " -v ", "\"\""]))
 }
 
-/// Unless it has a default, as in `${PBS_JOBID:-0}`, or is one, as in `${SLURM_JOB_ID:-$PBS_JOBID}`.
-fn use_at(code: &Code<'_>, column: usize) -> Option<Use> {
+/// The TORQUE variable at this `$`. One that has a default, as in `${PBS_JOBID:-0}`, does not count,
+/// and neither does one that is a default, as in `${SLURM_JOB_ID:-$PBS_JOBID}`.
+fn use_at(code: &CodeLine<'_>, column: usize) -> Option<Use> {
     let (before, text) = code.line.text.split_at_checked(column)?;
     let (name, length) = variable_at(text)?;
-    let &(torque, slurm) = SPELLINGS.iter().find(|(torque, _)| torque.as_bytes() == name)?;
+    let &(torque, slurm) = SLURM_NAMES.iter().find(|(torque, _)| torque.as_bytes() == name)?;
     let (whole, after) = text.split_at_checked(length)?;
     let has_default = whole.starts_with(b"${")
         && !whole.ends_with(b"}")
@@ -123,7 +125,7 @@ fn use_at(code: &Code<'_>, column: usize) -> Option<Use> {
     (!has_default && !is_default).then_some(Use { place, torque, slurm })
 }
 
-fn describe(script: &Script, code: &Code<'_>, found: &Use, finding: Finding) -> Finding {
+fn describe(script: &Script, code: &CodeLine<'_>, found: &Use, finding: Finding) -> Finding {
     let Use { place, torque, slurm } = found;
     let finding = finding.at(edit::source(script, place));
     if *torque != NODE_FILE {

@@ -8,14 +8,14 @@ use bstr::ByteSlice;
 
 use crate::slurm::words::{self, Line, is_blank};
 
-pub struct Code<'s> {
+pub struct CodeLine<'s> {
     pub line: Line<'s>,
     /// Where the line has a `$` that the shell expands.
     pub dollars: Vec<usize>,
 }
 
-/// Without the lines that start inside a here-document or a string.
-pub fn own_lines(script: &[u8]) -> impl Iterator<Item = Code<'_>> {
+/// The script's lines, without those that start inside a here-document or a string.
+pub fn own_lines(script: &[u8]) -> impl Iterator<Item = CodeLine<'_>> {
     let mut reader = Reader::default();
     words::lines(script).filter_map(move |line| {
         if let Some(&delimiter) = reader.documents.front() {
@@ -26,7 +26,7 @@ pub fn own_lines(script: &[u8]) -> impl Iterator<Item = Code<'_>> {
         }
         let is_own = reader.quote.is_none();
         let dollars = reader.read(line.text);
-        is_own.then_some(Code { line, dollars })
+        is_own.then_some(CodeLine { line, dollars })
     })
 }
 
@@ -73,4 +73,14 @@ fn delimiter(after_arrows: &[u8]) -> Option<&[u8]> {
         _ => (word.strip_prefix(b"\\").unwrap_or(word), b" \t\r;&|<>()"),
     };
     word.get(..word.find_byteset(ends).unwrap_or(word.len())).filter(|word| !word.is_empty())
+}
+
+/// The name in the `$NAME` or `${NAME}` that starts `text`, and the length of the whole.
+pub fn variable_at(text: &[u8]) -> Option<(&[u8], usize)> {
+    let body = text.strip_prefix(b"$")?;
+    let (body, braces) = body.strip_prefix(b"{").map_or((body, 0), |body| (body, 1));
+    let length =
+        body.iter().take_while(|byte| byte.is_ascii_alphanumeric() || **byte == b'_').count();
+    let closes = usize::from(braces == 1 && body.get(length) == Some(&b'}'));
+    Some((body.get(..length).filter(|name| !name.is_empty())?, 1 + braces + length + closes))
 }

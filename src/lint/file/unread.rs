@@ -4,10 +4,12 @@ use std::collections::BTreeSet;
 
 use bstr::ByteSlice;
 
-use super::mistakes::Effect::Silent;
-use super::mistakes::Mistakes;
-use super::{edit, shell, typography};
 use crate::findings::Id;
+use crate::lint::body::shell;
+use crate::lint::collector::Collector;
+use crate::lint::collector::Effect::Silent;
+use crate::lint::edit;
+use crate::lint::words::typography;
 use crate::request::Script;
 use crate::slurm::Opt;
 use crate::slurm::getopt::{Getopt, Token};
@@ -20,36 +22,36 @@ const NOT_IN_FIRST_COLUMN: &str =
     "sbatch ignores a directive that does not start in the first column";
 
 /// A comment that ends in one of these is talking about the directive that follows.
-const LEAD_INS: [&str; 18] = [
+const INTRODUCTIONS: [&str; 18] = [
     ":", "(", "`", "\"", "'", "=", ">", "e.g.", "e.g.,", "i.e.", " add", " as", " example",
     " like", " or", " try", " use", " with",
 ];
 
-pub fn check(script: &Script, table: Table<'_>, mistakes: &mut Mistakes) {
+pub fn check(script: &Script, table: Table<'_>, findings: &mut Collector) {
     let in_force = script.directives.sections.iter().flatten().map(|directive| &directive.name);
     let in_force: BTreeSet<&Opt> = in_force.collect();
     for line in words::lines(&script.text) {
         if line.is_command() {
             // Once this line is put right, sbatch reads on.
-            let is_the_cause = mistakes.is_settled(line.number)
-                || typography::check_false_command(script, line, table, mistakes)
-                || misspelling(script, line, table, mistakes);
+            let is_the_cause = findings.is_closed(line.number)
+                || typography::check_false_command(script, line, table, findings)
+                || check_marker(script, line, table, findings);
             if !is_the_cause {
-                late(script, line.number, mistakes);
+                check_late(script, line.number, findings);
             }
             return;
         }
-        if !mistakes.is_settled(line.number)
-            && !indented(script, line, mistakes)
-            && !misspelling(script, line, table, mistakes)
+        if !findings.is_closed(line.number)
+            && !check_indent(script, line, findings)
+            && !check_marker(script, line, table, findings)
         {
-            in_comment(script, line, table, &in_force, mistakes);
+            check_comment(script, line, table, &in_force, findings);
         }
     }
 }
 
-/// An indented `#PBS`, `#PSB` or `#pbs`.
-pub fn check_pbs(script: &Script, table: Table<'_>, mistakes: &mut Mistakes) {
+/// Reports a `#PBS` that is indented, or misspelt as in `#PSB` and `#pbs`.
+pub fn check_pbs(script: &Script, table: Table<'_>, findings: &mut Collector) {
     for line in words::lines(&script.text).take_while(|line| !line.is_command()) {
         let text = line.text.trim_ascii_start();
         let marker = text.fields_with(char::is_whitespace).next().unwrap_or_default();
@@ -70,7 +72,7 @@ pub fn check_pbs(script: &Script, table: Table<'_>, mistakes: &mut Mistakes) {
                 format!("sbatch ignores this line, as it starts with {}, not #PBS", shown(marker)),
             ),
         };
-        mistakes.add(id, Silent, |finding| {
+        findings.add(id, Silent, |finding| {
             finding
                 .saying(message)
                 .at(edit::source(script, &place))
@@ -79,7 +81,7 @@ pub fn check_pbs(script: &Script, table: Table<'_>, mistakes: &mut Mistakes) {
     }
 }
 
-/// Where the marker starts, in a line that is a directive but for its place.
+/// Where `#SBATCH` starts, if only blanks come before it and an option comes after it.
 fn marker_column(line: Line<'_>) -> Option<usize> {
     let text = line.text.trim_ascii_start();
     let is_directive = text.strip_prefix(MARKER.as_bytes())?.trim_ascii_start().starts_with(b"-");
@@ -96,11 +98,12 @@ fn only_options(line: Line<'_>, column: usize, table: Table<'_>) -> Option<Vec<O
     names.collect::<Option<Vec<_>>>().filter(|names| !names.is_empty())
 }
 
-fn indented(script: &Script, line: Line<'_>, mistakes: &mut Mistakes) -> bool {
+/// Returns whether it reported the line.
+fn check_indent(script: &Script, line: Line<'_>, findings: &mut Collector) -> bool {
     let Some(column) = marker_column(line).filter(|&column| column > 0) else {
         return false;
     };
-    mistakes.add(Id::IndentedDirective, Silent, |finding| {
+    findings.add(Id::IndentedDirective, Silent, |finding| {
         let indent = line.place(0..column);
         finding
             .saying(NOT_IN_FIRST_COLUMN)
@@ -113,7 +116,9 @@ fn indented(script: &Script, line: Line<'_>, mistakes: &mut Mistakes) -> bool {
 /// The length of a first word such as `#SBTACH`, `#sbatch` or `#!SBATCH`.
 pub fn misspelt_marker(line: Line<'_>) -> Option<usize> {
     let (word, rest) = line.text.split_at_checked(line.text.find_byteset(" \t")?)?;
-    rest.trim_ascii_start().starts_with(b"-").then_some(())?;
+    if !rest.trim_ascii_start().starts_with(b"-") {
+        return None;
+    }
     let is_misspelt = match word.strip_suffix(b"SBATCH") {
         // Any other prefix, as in ##SBATCH or #xSBATCH, switches a directive off on purpose.
         Some(prefix) => matches!(prefix, b"" | b"$" | b"#!" | b"#$" | b"#S"),
@@ -123,12 +128,18 @@ pub fn misspelt_marker(line: Line<'_>) -> Option<usize> {
     is_misspelt.then_some(word.len())
 }
 
-fn misspelling(script: &Script, line: Line<'_>, table: Table<'_>, mistakes: &mut Mistakes) -> bool {
+/// Returns whether it reported the line.
+fn check_marker(
+    script: &Script,
+    line: Line<'_>,
+    table: Table<'_>,
+    findings: &mut Collector,
+) -> bool {
     let Some(length) = misspelt_marker(line).filter(|&at| only_options(line, at, table).is_some())
     else {
         return false;
     };
-    mistakes.add(Id::MisspeltDirective, Silent, |finding| {
+    findings.add(Id::MisspeltDirective, Silent, |finding| {
         let place = line.place(0..length);
         let marker = shown(edit::written(script, &place));
         finding
@@ -139,33 +150,35 @@ fn misspelling(script: &Script, line: Line<'_>, table: Table<'_>, mistakes: &mut
     true
 }
 
-fn in_comment(
+fn check_comment(
     script: &Script,
     line: Line<'_>,
     table: Table<'_>,
     in_force: &BTreeSet<&Opt>,
-    mistakes: &mut Mistakes,
-) -> Option<()> {
-    let column = 1 + line.text.get(1..)?.find(MARKER)?;
-    let before = line.text.get(..column)?;
-    let lead = before.trim_ascii_end().to_ascii_lowercase();
+    findings: &mut Collector,
+) {
+    let Some(column) = line.text.get(1..).and_then(|rest| Some(rest.find(MARKER)? + 1)) else {
+        return;
+    };
+    let lead = line.text.get(..column).unwrap_or_default().trim_ascii_end().to_ascii_lowercase();
     let is_deliberate = lead.iter().filter(|byte| byte.is_ascii_alphanumeric()).count() < 3
         || lead.ends_with(b"#")
-        || LEAD_INS.iter().any(|end| lead.ends_with_str(end));
-    let names = only_options(line, column + MARKER.len(), table).filter(|_| !is_deliberate)?;
-    // Beside a live directive for the same option, it is an alternative kept for later.
-    names.iter().any(|name| !in_force.contains(name)).then_some(())?;
-    mistakes.add(Id::DirectiveInComment, Silent, |finding| {
+        || INTRODUCTIONS.iter().any(|end| lead.ends_with_str(end));
+    let names = only_options(line, column + MARKER.len(), table).unwrap_or_default();
+    // If a directive gives the same option, the one in the comment is an alternative kept for later.
+    if is_deliberate || names.iter().all(|name| in_force.contains(name)) {
+        return;
+    }
+    findings.add(Id::DirectiveInComment, Silent, |finding| {
         finding
             .saying("sbatch ignores a directive that is not at the start of its line")
             .at(edit::source(script, &line.place(column..column + MARKER.len())))
             .fix(edit::replace(script, &line.place(column..column), "\n"))
     });
-    Some(())
 }
 
-/// One finding for each block of directives, which only a command ends.
-fn late(script: &Script, first_command: usize, mistakes: &mut Mistakes) {
+/// Gives one finding for each block of late directives. Only a command ends a block.
+fn check_late(script: &Script, first_command: usize, findings: &mut Collector) {
     let lines = shell::own_lines(&script.text).map(|code| code.line);
     let mut lines = lines.skip_while(|line| line.number <= first_command);
     while let Some((first, column)) = lines.find_map(|line| Some((line, marker_column(line)?))) {
@@ -173,7 +186,7 @@ fn late(script: &Script, first_command: usize, mistakes: &mut Mistakes) {
         let (count, last) = block
             .filter(|&line| marker_column(line).is_some())
             .fold((1, first.number), |(count, _), line| (count + 1, line.number));
-        mistakes.add(Id::LateDirective, Silent, |finding| {
+        findings.add(Id::LateDirective, Silent, |finding| {
             let which =
                 if count == 1 { "this directive".into() } else { format!("these {count} directives") };
             finding

@@ -1,18 +1,16 @@
-//! Options that are sound by themselves, but not beside each other or on this machine.
+//! An option that a script gives twice, so that the later value replaces the earlier.
 
 use std::collections::BTreeMap;
 
 use bstr::ByteSlice;
 
-use super::mistakes::{Effect, Mistakes};
-use super::values::setting_of;
-use super::{Submission, conflicts, edit, gpus, paths};
 use crate::findings::Id;
-use crate::request::{Component, Origin, Request, Script, Setting};
+use crate::lint::collector::{Collector, Effect};
+use crate::lint::edit;
+use crate::lint::values::setting_of;
+use crate::request::{Component, Origin, Script, Setting};
 use crate::slurm::Opt;
-use crate::slurm::command::Command;
 use crate::slurm::directives::Directive;
-use crate::slurm::families::Family;
 use crate::slurm::options::Table;
 use crate::slurm::release::{Release, Releases};
 use crate::slurm::values::Grammar;
@@ -23,28 +21,11 @@ use crate::text::shown;
 const LISTS: [Opt; 6] =
     [Opt::Dependency, Opt::Exclude, Opt::Export, Opt::Gres, Opt::Licenses, Opt::Nodelist];
 
-pub fn check(submission: Submission<'_>, mistakes: &mut Mistakes) {
-    let request = submission.request;
-    if let Some(script) = &request.script {
-        for (section, component) in script.directives.sections.iter().zip(&request.components) {
-            repeats(script, submission.table, section, component, mistakes);
-        }
-    }
-    // A clash carries from one component to the next, so the first is enough.
-    request.components.iter().find_map(|component| memory(request, component, mistakes));
-    request.components.iter().find_map(|component| gpus::asked_twice(request, component, mistakes));
-    if let Some(component) =
-        request.components.first().filter(|_| request.command == Command::Sbatch)
-    {
-        paths::check(submission, component, mistakes);
-    }
-}
-
 /// Whether they differ in meaning: `60` and `1:00:00` do not.
 pub fn differ(table: Table<'_>, one: &Directive, other: &Directive) -> bool {
-    let kind = table.get(one.name).map(|spec| spec.grammar);
-    let kind = kind.filter(|kind| matches!(kind, Grammar::Time | Grammar::Size));
-    let quantity = |directive: &Directive| kind?.quantity(directive.value.as_ref()?);
+    let grammar = table.get(one.name).map(|spec| spec.grammar);
+    let grammar = grammar.filter(|it| matches!(it, Grammar::Time | Grammar::Size));
+    let quantity = |directive: &Directive| grammar?.quantity(directive.value.as_ref()?);
     // Mail types have a check of their own, since some releases add them up.
     one.name != Opt::MailType
         && one.value != other.value
@@ -56,26 +37,26 @@ pub fn is_left_to_script(component: &Component, name: Opt) -> bool {
     component.get(name).is_some_and(|setting| matches!(setting.origin, Origin::Script(_)))
 }
 
-fn repeats(
+pub fn check(
     script: &Script,
     table: Table<'_>,
     section: &[Directive],
     component: &Component,
-    mistakes: &mut Mistakes,
+    findings: &mut Collector,
 ) {
     let mut latest = BTreeMap::new();
     for later in section {
-        if mistakes.is_settled(later.place.line) || !is_left_to_script(component, later.name) {
+        if findings.is_closed(later.place.line) || !is_left_to_script(component, later.name) {
             continue;
         }
         let replaced = latest.insert(&later.name, later);
         if let Some(earlier) = replaced.filter(|_| later.name == Opt::MailType) {
-            lost_mail_types(script, earlier, later, mistakes);
+            lost_mail_types(script, earlier, later, findings);
         }
         let Some(earlier) = replaced.filter(|earlier| differ(table, earlier, later)) else {
             continue;
         };
-        mistakes.add(Id::RepeatedOption, Effect::Silent, |finding| {
+        findings.add(Id::RepeatedOption, Effect::Silent, |finding| {
             let (old, new) = (setting_of(earlier), setting_of(later));
             let finding = finding
                 .saying(format!(
@@ -103,7 +84,7 @@ fn lost_mail_types(
     script: &Script,
     earlier: &Directive,
     later: &Directive,
-    mistakes: &mut Mistakes,
+    findings: &mut Collector,
 ) {
     let (old, new) = (setting_of(earlier), setting_of(later));
     let has = |setting: &Setting, name: &str| {
@@ -116,8 +97,8 @@ fn lost_mail_types(
     if has(&new, "NONE") || MAIL_TYPES.iter().all(|name| !has(&old, name) || is_kept(name)) {
         return;
     }
-    mistakes.on(Releases::since(Release::V25_05), |mistakes| {
-        mistakes.add(Id::RepeatedOption, Effect::Silent, |finding| {
+    findings.for_releases(Releases::since(Release::V25_05), |findings| {
+        findings.add(Id::RepeatedOption, Effect::Silent, |finding| {
             let both = new.with_value(edit::quoted(&[old.text(), b",", new.text()].concat()));
             finding
                 .saying(format!(
@@ -130,28 +111,4 @@ fn lost_mail_types(
                 .fix(edit::replace(script, &later.place, both.word()))
         });
     });
-}
-
-fn memory(request: &Request, component: &Component, mistakes: &mut Mistakes) -> Option<()> {
-    let given = Family::Memory.members().iter().filter_map(|name| component.given(*name));
-    let mut given: Vec<&Setting> = given.filter(|setting| !mistakes.has_settled(setting)).collect();
-    // What was typed last is kept.
-    given.sort_by_key(|setting| match &setting.origin {
-        Origin::Script(place) => place.span.start,
-        _ => usize::MAX,
-    });
-    let (kept, others) = given.split_last().filter(|(_, others)| !others.is_empty())?;
-    let whence = conflicts::whence(kept);
-    for setting in others {
-        mistakes.add(Id::MemoryConflict, Effect::StopsTheJob, |finding| {
-            finding
-                .saying(format!(
-                    "Slurm refuses --{} together with --{} {whence}",
-                    setting.name, kept.name
-                ))
-                .at(request.source_marking(setting, b""))
-                .fix(edit::without(request, setting))
-        });
-    }
-    Some(())
 }

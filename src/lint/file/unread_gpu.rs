@@ -2,8 +2,10 @@
 
 use bstr::{BString, ByteSlice};
 
-use super::{edit, shell, unread};
+use super::unread;
 use crate::findings::{Fix, Source};
+use crate::lint::body::shell;
+use crate::lint::edit;
 use crate::request::{Origin, Script, Setting};
 use crate::slurm::getopt::{Getopt, Token};
 use crate::slurm::options::Table;

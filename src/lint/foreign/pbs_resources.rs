@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::combinations::is_left_to_script;
-use super::edit;
-use super::mistakes::{Effect, Mistakes};
-use super::syntax::DirectiveLine;
 use crate::findings::{Fix, Id, Source};
+use crate::lint::collector::{Collector, Effect};
+use crate::lint::combinations::repeats::is_left_to_script;
+use crate::lint::edit;
+use crate::lint::words::line::DirectiveLine;
 use crate::request::{Component, Script};
 use crate::slurm::Opt;
 use crate::slurm::getopt::{Getopt, Token};
@@ -22,27 +22,27 @@ struct List<'a> {
     value: Part<'a>,
 }
 
-pub fn check(lines: &[DirectiveLine<'_>], job: &Component, mistakes: &mut Mistakes) {
+pub fn check(lines: &[DirectiveLine<'_>], job: &Component, findings: &mut Collector) {
     let lists: Vec<_> = lines.iter().flat_map(lists_in).collect();
     let mut asked = BTreeMap::new();
     for (list, resource) in resources_in(&lists) {
         match (resource.name, resource.fate()) {
-            (b"nodes", _) => list.check_properties(resource, mistakes),
-            (b"walltime" | b"cput", _) => list.check_seconds(resource.value, mistakes),
-            (b"mem" | b"file", _) => list.check_bytes(resource.value, mistakes),
+            (b"nodes", _) => list.check_properties(resource, findings),
+            (b"walltime" | b"cput", _) => list.check_seconds(resource.value, findings),
+            (b"mem" | b"file", _) => list.check_bytes(resource.value, findings),
             (_, Fate::Translated) => {}
             // A script that is written for both schedulers asks twice.
             (_, Fate::DroppedFor(option, _))
                 if *asked.entry(option).or_insert_with(|| asks_for(job, option)) => {}
             _ if resource.value.text == b"0" => {}
-            _ => list.report_dropped(resource, mistakes),
+            _ => list.report_dropped(resource, findings),
         }
     }
     if is_left_to_script(job, Opt::Time) {
-        check_repeats(&lists, &["walltime", "cput", "pcput"], time::minutes, mistakes);
+        check_repeats(&lists, &["walltime", "cput", "pcput"], time::minutes, findings);
     }
     if is_left_to_script(job, Opt::Mem) {
-        check_repeats(&lists, &["mem"], size::mebibytes, mistakes);
+        check_repeats(&lists, &["mem"], size::mebibytes, findings);
     }
 }
 
@@ -76,7 +76,7 @@ fn check_repeats(
     lists: &[List<'_>],
     names: &[&str],
     amount_of: fn(&[u8]) -> Option<u64>,
-    mistakes: &mut Mistakes,
+    findings: &mut Collector,
 ) {
     let given: Vec<_> = resources_in(lists)
         .filter(|(_, resource)| resource.whole.span() == resource.field.span())
@@ -91,7 +91,7 @@ fn check_repeats(
     let mut lost = earlier.iter().filter(|&&(_, _, is_main, amount)| is_main && amount != in_force);
     if last_is_main {
         for &(list, resource, ..) in lost {
-            mistakes.add(Id::RepeatedOption, Effect::Silent, |finding| {
+            findings.add(Id::RepeatedOption, Effect::Silent, |finding| {
                 finding
                     .saying(format!(
                         "{} has no effect, as {} on line {} replaces it",
@@ -104,7 +104,7 @@ fn check_repeats(
             });
         }
     } else if let Some((list, walltime, ..)) = lost.next_back() {
-        mistakes.add(Id::RepeatedOption, Effect::Silent, |finding| {
+        findings.add(Id::RepeatedOption, Effect::Silent, |finding| {
             finding
                 .saying(format!(
                     "sbatch takes {} for the time limit, so it replaces {} on line {}",
@@ -140,11 +140,11 @@ impl List<'_> {
         edit::replace(self.script, &place, "")
     }
 
-    fn check_seconds(&self, value: Part<'_>, mistakes: &mut Mistakes) {
+    fn check_seconds(&self, value: Part<'_>, findings: &mut Collector) {
         let Some(seconds) = digits(value.text).filter(|&seconds| seconds > 0) else {
             return;
         };
-        mistakes.add(Id::PbsWalltimeSeconds, Effect::Silent, |finding| {
+        findings.add(Id::PbsWalltimeSeconds, Effect::Silent, |finding| {
             let time = format!("{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
             finding
                 .saying(format!(
@@ -156,14 +156,14 @@ impl List<'_> {
     }
 
     /// sbatch drops the `b` of any size, which leaves a number of megabytes.
-    fn check_bytes(&self, value: Part<'_>, mistakes: &mut Mistakes) {
+    fn check_bytes(&self, value: Part<'_>, findings: &mut Collector) {
         let [number @ .., b'b' | b'B'] = value.text else {
             return;
         };
         let Some(bytes) = digits(number).filter(|&bytes| bytes > 0) else {
             return;
         };
-        mistakes.add(Id::BadSize, Effect::Silent, |finding| {
+        findings.add(Id::BadSize, Effect::Silent, |finding| {
             let size = format!("{}mb", bytes.div_ceil(1 << 20));
             finding
                 .saying(format!(
@@ -175,14 +175,14 @@ impl List<'_> {
         });
     }
 
-    fn check_properties(&self, nodes: Resource<'_>, mistakes: &mut Mistakes) {
+    fn check_properties(&self, nodes: Resource<'_>, findings: &mut Collector) {
         let gpus = pbs_resources::node_parts(nodes.value).find_map(|part| match part {
             NodePart::Gpus(count) => digits(count),
             _ => None,
         });
         for part in pbs_resources::node_parts(nodes.value) {
             let NodePart::Property(property) = part else { continue };
-            mistakes.add(Id::PbsNodeProperty, Effect::StopsTheJob, |finding| {
+            findings.add(Id::PbsNodeProperty, Effect::StopsTheJob, |finding| {
                 let name = shown(property.text);
                 let finding = finding
                     .saying(format!("sbatch takes the property \"{name}\" for the name of a node"))
@@ -203,8 +203,8 @@ impl List<'_> {
         }
     }
 
-    fn report_dropped(&self, resource: Resource<'_>, mistakes: &mut Mistakes) {
-        mistakes.add(Id::PbsResourceDropped, Effect::Silent, |finding| {
+    fn report_dropped(&self, resource: Resource<'_>, findings: &mut Collector) {
+        findings.add(Id::PbsResourceDropped, Effect::Silent, |finding| {
             let finding = finding
                 .saying(format!(
                     "sbatch does not translate {}=, so the job does not get it",

@@ -4,15 +4,17 @@ use std::ops::Range;
 
 use bstr::ByteSlice;
 
-use super::mistakes::{Effect, Mistakes};
-use super::syntax::DirectiveLine;
-use super::{edit, names};
+use super::line::DirectiveLine;
+use super::single_dash;
 use crate::findings::Id;
+use crate::lint::collector::{Collector, Effect};
+use crate::lint::edit;
 use crate::request::Script;
 use crate::slurm::options::Table;
 use crate::slurm::words::Line;
 
-struct Impostor {
+/// A character that looks like the ASCII text `plain`.
+struct LookalikeChar {
     columns: Range<usize>,
     character: char,
     plain: &'static str,
@@ -20,36 +22,36 @@ struct Impostor {
 }
 
 /// Returns whether it found one.
-pub fn check(line: &DirectiveLine<'_>, mistakes: &mut Mistakes) -> bool {
-    let effect = |first: &Impostor| line.effect(&line.line.place(first.columns.clone()));
-    report(line.script, line.line, line.table, effect, mistakes)
+pub fn check(line: &DirectiveLine<'_>, findings: &mut Collector) -> bool {
+    let effect = |first: &LookalikeChar| line.effect(&line.line.place(first.columns.clone()));
+    report(line.script, line.line, line.table, effect, findings)
 }
 
-/// For a line that is blank or a directive to the eye, but the first command to sbatch.
+/// Checks a line that looks blank or like a directive, but that sbatch takes for the first command.
 pub fn check_false_command(
     script: &Script,
     line: Line<'_>,
     table: Table<'_>,
-    mistakes: &mut Mistakes,
+    findings: &mut Collector,
 ) -> bool {
     let is_unseen =
         |c: char| c.is_whitespace() || plain(c).is_some_and(|(it, _)| it.trim().is_empty());
     matches!(line.text.trim_start_with(is_unseen), [] | [b'#', ..])
-        && report(script, line, table, |_| Effect::Silent, mistakes)
+        && report(script, line, table, |_| Effect::Silent, findings)
 }
 
 fn report(
     script: &Script,
     line: Line<'_>,
     table: Table<'_>,
-    effect: impl FnOnce(&Impostor) -> Effect,
-    mistakes: &mut Mistakes,
+    effect: impl FnOnce(&LookalikeChar) -> Effect,
+    findings: &mut Collector,
 ) -> bool {
-    let Some(first) = impostors(line.text).next() else {
+    let Some(first) = lookalikes(line.text).next() else {
         return false;
     };
-    mistakes.settle(line.number);
-    mistakes.add(Id::TypographicCharacter, effect(&first), |finding| {
+    findings.close_line(line.number);
+    findings.add(Id::TypographicCharacter, effect(&first), |finding| {
         let instead = match first.plain {
             "" => "does not skip".into(),
             " " => "does not take for a space".into(),
@@ -89,8 +91,9 @@ fn as_typed(character: char) -> char {
     plain(character).and_then(|(plain, _)| plain.chars().next()).unwrap_or(character)
 }
 
-/// Those before the comment, but for what is in straight quotes or is part of a word in a value.
-fn impostors(text: &[u8]) -> impl Iterator<Item = Impostor> {
+/// The lookalikes before the comment. One in straight quotes does not count, and neither does a dash
+/// or an apostrophe within a word of a value.
+fn lookalikes(text: &[u8]) -> impl Iterator<Item = LookalikeChar> {
     let (mut quote, mut in_name, mut last, mut hashes) = (None, false, ' ', 0);
     let judge = move |(start, end, character): (usize, usize, char)| {
         let before = std::mem::replace(&mut last, character);
@@ -110,7 +113,7 @@ fn impostors(text: &[u8]) -> impl Iterator<Item = Impostor> {
                 && !in_name
                 && before.is_alphabetic()
                 && after.is_some_and(char::is_alphabetic);
-            (!is_spelling).then_some(Impostor { columns: start..end, character, plain, kind })
+            (!is_spelling).then_some(LookalikeChar { columns: start..end, character, plain, kind })
         })
     };
     text.char_indices().map_while(judge).flatten()
@@ -119,7 +122,7 @@ fn impostors(text: &[u8]) -> impl Iterator<Item = Impostor> {
 /// A word processor makes one dash of two, so the name after it decides how many there were.
 fn retyped(text: &[u8], table: Table<'_>) -> Vec<u8> {
     let (mut out, mut done) = (Vec::new(), 0);
-    for Impostor { columns, plain, .. } in impostors(text) {
+    for LookalikeChar { columns, plain, .. } in lookalikes(text) {
         out.extend(text.get(done..columns.start).unwrap_or_default());
         out.extend(plain.as_bytes());
         done = columns.end;
@@ -127,7 +130,7 @@ fn retyped(text: &[u8], table: Table<'_>) -> Vec<u8> {
     out.extend(text.get(done..).unwrap_or_default());
     let words = out.split_str(" ").map(|word| match word {
         [b'-', rest @ ..] if rest.starts_with(b"--") => rest.to_vec(),
-        _ if names::with_one_dash(word, table).is_some() => [b"-", word].concat(),
+        _ if single_dash::option_meant(word, table).is_some() => [b"-", word].concat(),
         _ => word.to_vec(),
     });
     bstr::join(" ", words)

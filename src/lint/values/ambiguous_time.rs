@@ -2,9 +2,9 @@
 
 use bstr::ByteSlice;
 
-use super::edit;
-use super::mistakes::{Effect, Mistakes};
 use crate::findings::Id;
+use crate::lint::collector::{Collector, Effect};
+use crate::lint::edit;
 use crate::request::{Origin, Request, Setting};
 use crate::slurm::values::digits;
 use crate::text::shown;
@@ -18,9 +18,11 @@ const NUMBERS: [&str; 12] = [
 ];
 
 /// People ask for 10 or 30 minutes, but for 8, 24 or 48 hours. A comment on the line overrules that guess.
-pub fn check(request: &Request, setting: &Setting, mistakes: &mut Mistakes) -> Option<()> {
-    let (first, second) = setting.text().split_once_str(":")?;
-    let (first, second) = (digits(first)?, digits(second)?);
+pub fn check(request: &Request, setting: &Setting, findings: &mut Collector) {
+    let (first, second) = setting.text().split_once_str(":").unwrap_or_default();
+    let (Some(first), Some(second)) = (digits(first), digits(second)) else {
+        return;
+    };
     let (before, after) = match (&setting.origin, &request.script) {
         (Origin::Script(place), Some(script)) => edit::around(script, place),
         _ => Default::default(),
@@ -33,8 +35,10 @@ pub fn check(request: &Request, setting: &Setting, mistakes: &mut Mistakes) -> O
     // LSF's -W is always hours and minutes.
     let means_hours =
         before.starts_with(b"#BSUB") || says_hours(&comment, whole).unwrap_or(is_usual_in_hours);
-    (means_hours && (first, second) != (0, 0)).then_some(())?;
-    mistakes.add(Id::AmbiguousTime, Effect::Silent, |finding| {
+    if !means_hours || (first, second) == (0, 0) {
+        return;
+    }
+    findings.add(Id::AmbiguousTime, Effect::Silent, |finding| {
         finding
             .saying(format!(
                 "Slurm reads {} as minutes and seconds, not hours and minutes",
@@ -44,7 +48,6 @@ pub fn check(request: &Request, setting: &Setting, mistakes: &mut Mistakes) -> O
             .fix(edit::with_value(request, setting, &[setting.text(), b":00"].concat()))
             .aside(format!("if you do mean minutes, write 0:{first:02}:{second:02}"))
     });
-    Some(())
 }
 
 /// Whether the comment's first unit makes `number` hours or minutes. `None` if it speaks of something else.

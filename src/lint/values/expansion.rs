@@ -2,16 +2,18 @@
 
 use bstr::ByteSlice;
 
-use super::mistakes::{Effect, Mistakes};
-use super::{Submission, edit};
 use crate::findings::Id;
+use crate::lint::body::shell::variable_at;
+use crate::lint::collector::{Collector, Effect};
+use crate::lint::edit;
+use crate::lint::submission::Submission;
 use crate::request::{Origin, Setting};
 use crate::slurm::Opt;
 use crate::text::shown;
 
 const FILES: [Opt; 3] = [Opt::Output, Opt::Error, Opt::Input];
 
-/// What Slurm itself fills in, in the names of `FILES`.
+/// Variables for which Slurm has a pattern of its own, which works in the values of `FILES`.
 const PATTERNS: [(&str, &str); 12] = [
     ("HOSTNAME", "%N"),
     ("LOGNAME", "%u"),
@@ -32,7 +34,7 @@ pub fn check(
     submission: Submission<'_>,
     setting: &Setting,
     effect: Effect,
-    mistakes: &mut Mistakes,
+    findings: &mut Collector,
 ) -> bool {
     let request = submission.request;
     let (Origin::Script(place), Some(script)) = (&setting.origin, &request.script) else {
@@ -41,7 +43,7 @@ pub fn check(
     let Some(part) = first_expansion(setting) else {
         return false;
     };
-    // Whoever protects it from a shell wants it as it stands, but nobody has a folder of that name.
+    // A `$` that is escaped or in single quotes is meant literally, unless it is in the name of a folder.
     let is_folder = setting.name == Opt::Chdir
         || FILES.contains(&setting.name)
             && setting.text().split_once_str(part).is_some_and(|(_, rest)| rest.contains(&b'/'));
@@ -52,7 +54,7 @@ pub fn check(
     {
         return false;
     }
-    mistakes.add(Id::UnexpandedVariable, effect, |finding| {
+    findings.add(Id::UnexpandedVariable, effect, |finding| {
         let finding = finding
             .saying(format!("sbatch takes {} literally: no shell reads a directive", shown(part)))
             .at(request.source_marking(setting, part));
@@ -83,17 +85,7 @@ fn first_expansion(setting: &Setting) -> Option<&[u8]> {
     }
 }
 
-/// The name in the `$NAME` or `${NAME}` that starts `text`, and the length of the whole.
-pub fn variable_at(text: &[u8]) -> Option<(&[u8], usize)> {
-    let body = text.strip_prefix(b"$")?;
-    let (body, braces) = body.strip_prefix(b"{").map_or((body, 0), |body| (body, 1));
-    let length =
-        body.iter().take_while(|byte| byte.is_ascii_alphanumeric() || **byte == b'_').count();
-    let closes = usize::from(braces == 1 && body.get(length) == Some(&b'}'));
-    Some((body.get(..length).filter(|name| !name.is_empty())?, 1 + braces + length + closes))
-}
-
-/// `None` unless every variable has a pattern, or is one of the user's own that never change.
+/// The value without its variables. `None` unless each has a pattern, or never changes for this user.
 fn expanded(submission: Submission<'_>, setting: &Setting) -> Option<Vec<u8>> {
     let meaning = |name: &[u8]| {
         let pattern = PATTERNS.iter().find(|(variable, _)| variable.as_bytes() == name);
@@ -116,7 +108,9 @@ fn expanded(submission: Submission<'_>, setting: &Setting) -> Option<Vec<u8>> {
     {
         let (name, length) = variable_at(variable)?;
         let (whole, after) = variable.split_at_checked(length)?;
-        (whole.starts_with(b"${") == whole.ends_with(b"}")).then_some(())?;
+        if whole.starts_with(b"${") != whole.ends_with(b"}") {
+            return None;
+        }
         out.extend([text, meaning(name)?].concat());
         rest = after;
     }

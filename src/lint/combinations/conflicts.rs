@@ -1,13 +1,13 @@
 //! Options that Slurm refuses together, or without another.
 
-use bstr::ByteSlice;
-
-use super::mistakes::{Effect, Mistakes};
-use super::values::setting_of;
-use super::{Submission, edit};
 use crate::findings::{Fix, Id};
+use crate::lint::collector::{Collector, Effect};
+use crate::lint::edit;
+use crate::lint::submission::Submission;
+use crate::lint::values::setting_of;
 use crate::request::{Component, Origin, Request, Setting};
 use crate::slurm::Opt;
+use crate::slurm::families::Family;
 use crate::slurm::release::{Release, Releases};
 use crate::slurm::values::{UNLIMITED, gres, nodes, time};
 use crate::text::shown;
@@ -15,7 +15,8 @@ use crate::text::shown;
 const ALWAYS: Releases = Releases::ALL;
 const FROM_23_02: Releases = Releases::since(Release::V23_02);
 
-/// Each pair is one setting to Slurm, so a component holds only the later. Slurm still notices both.
+/// Slurm stores each pair as one setting, so a component holds only the later option. Slurm still
+/// notices that both were given.
 const OPPOSITES: [(Opt, Opt, Releases); 2] =
     [(Opt::Exclusive, Opt::Oversubscribe, FROM_23_02), (Opt::CoreSpec, Opt::ThreadSpec, ALWAYS)];
 
@@ -42,7 +43,7 @@ const PAIRS: [(Opt, Opt, Releases, Condition); 15] = [
     (Opt::TimeMin, Opt::Time, ALWAYS, is_longer),
 ];
 
-pub fn check(submission: Submission<'_>, mistakes: &mut Mistakes) {
+pub fn check(submission: Submission<'_>, findings: &mut Collector) {
     let request = submission.request;
     // A conflict may carry from one component to the next, so the first that has one is enough.
     for (index, job) in request.components.iter().enumerate() {
@@ -73,18 +74,19 @@ pub fn check(submission: Submission<'_>, mistakes: &mut Mistakes) {
         }
         let mut is_reported = false;
         for (one, other, releases) in &conflicts {
-            if !mistakes.has_settled(one) && !mistakes.has_settled(other) {
-                is_reported |= mistakes.on(*releases, |it| report(request, one, other, it));
+            if !findings.has_closed(one) && !findings.has_closed(other) {
+                is_reported |=
+                    findings.for_releases(*releases, |it| report(request, one, other, it));
             }
         }
-        if is_reported || lacks_a_count(submission, job, mistakes) {
+        if is_reported || check_missing_count(submission, job, findings) {
             return;
         }
     }
 }
 
 /// Where a setting came from, for a message that points at another.
-pub fn whence(setting: &Setting) -> String {
+fn origin_in_words(setting: &Setting) -> String {
     match &setting.origin {
         Origin::Script(place) => format!("on line {}", place.line),
         Origin::Environment(variable) => format!("from {}", shown(variable)),
@@ -93,12 +95,15 @@ pub fn whence(setting: &Setting) -> String {
     }
 }
 
-fn report(request: &Request, one: &Setting, other: &Setting, mistakes: &mut Mistakes) {
-    mistakes.add(Id::OptionConflict, Effect::StopsTheJob, |finding| {
+fn report(request: &Request, one: &Setting, other: &Setting, findings: &mut Collector) {
+    findings.add(Id::OptionConflict, Effect::StopsTheJob, |finding| {
         let (word, other_word) = (shown(one.word()), shown(other.word()));
         let fix = (!edit::is_translated(request, one)).then(|| edit::without(request, one));
         finding
-            .saying(format!("Slurm refuses {word} together with {other_word} {}", whence(other)))
+            .saying(format!(
+                "Slurm refuses {word} together with {other_word} {}",
+                origin_in_words(other)
+            ))
             .at(request.source_marking(one, b""))
             .fix(fix)
             .aside(format!("or keep it, and remove --{}", other.name))
@@ -107,8 +112,8 @@ fn report(request: &Request, one: &Setting, other: &Setting, mistakes: &mut Mist
 
 /// The option as the command line or the script gives it to a component, even if another undoes it.
 fn written(submission: Submission<'_>, index: usize, name: Opt) -> Option<Setting> {
-    let stretch = submission.line.stretches.get(index).or(submission.line.stretches.last())?;
-    if let Some(typed) = stretch.settings.iter().rfind(|setting| setting.name == name) {
+    let component = submission.line.stretches.get(index).or(submission.line.stretches.last())?;
+    if let Some(typed) = component.settings.iter().rfind(|setting| setting.name == name) {
         return Some(Setting::clone(typed));
     }
     let section = submission.request.script.as_ref()?.directives.sections.get(index)?;
@@ -116,9 +121,13 @@ fn written(submission: Submission<'_>, index: usize, name: Opt) -> Option<Settin
 }
 
 /// GPUs for each task or socket need the number of those. Returns whether it reported one.
-fn lacks_a_count(submission: Submission<'_>, job: &Component, mistakes: &mut Mistakes) -> bool {
+fn check_missing_count(
+    submission: Submission<'_>,
+    job: &Component,
+    findings: &mut Collector,
+) -> bool {
     // A garbled line may be the one that has the count.
-    if mistakes.has_settled_any() || !submission.line.option_errors.is_empty() {
+    if findings.has_closed_any() || !submission.line.option_errors.is_empty() {
         return false;
     }
     let get = |name: Opt| job.given(name).or(submission.added.iter().find(|it| it.name == name));
@@ -146,8 +155,8 @@ fn lacks_a_count(submission: Submission<'_>, job: &Component, mistakes: &mut Mis
     } else {
         return false;
     };
-    mistakes.on(releases, |mistakes| {
-        mistakes.add(Id::OptionConflict, Effect::StopsTheJob, |finding| {
+    findings.for_releases(releases, |findings| {
+        findings.add(Id::OptionConflict, Effect::StopsTheJob, |finding| {
             let missing = match missing {
                 Opt::Ntasks if has(&[Opt::NtasksPerNode]) && node_range.is_none() => Opt::Nodes,
                 _ => missing,
@@ -168,10 +177,9 @@ fn has_cpus(list: &Setting) -> bool {
     gres::cpus_in_list(list.text()).is_some()
 }
 
-/// Even `gpu:0` counts.
+/// Slurm refuses the pair even for `gpu:0`.
 fn names_gpus(list: &Setting) -> bool {
-    let mut entries = list.text().split_str(",").map(gres::without_prefix);
-    entries.any(|entry| matches!(entry.strip_prefix(b"gpu"), Some([] | [b':' | b'=', ..])))
+    gres::entries(list.text()).any(|entry| entry.is_gpu())
 }
 
 fn have_same_gpu_type(one: &Setting, other: &Setting) -> bool {
@@ -179,7 +187,7 @@ fn have_same_gpu_type(one: &Setting, other: &Setting) -> bool {
     one.gpus().counts.keys().any(|kind| others.contains_key(kind))
 }
 
-/// One names only types of GPU, and the other none.
+/// Whether one option names a type of GPU and the other does not.
 fn mix_types(one: &Setting, other: &Setting) -> bool {
     let (one, other) = (one.gpus(), other.gpus());
     !one.counts.is_empty() && !other.counts.is_empty() && one.has_type() != other.has_type()
@@ -195,4 +203,31 @@ fn is_no_multiple(per_job: &Setting, per_node: &Setting) -> bool {
 fn is_longer(least: &Setting, limit: &Setting) -> bool {
     let minutes = |it: &Setting| time::minutes(it.text()).filter(|&minutes| minutes != UNLIMITED);
     minutes(least).zip(minutes(limit)).is_some_and(|(least, limit)| least > limit)
+}
+
+/// Returns whether the component asks for memory in two ways.
+pub fn check_memory(request: &Request, component: &Component, findings: &mut Collector) -> bool {
+    let given = Family::Memory.members().iter().filter_map(|name| component.given(*name));
+    let mut given: Vec<&Setting> = given.filter(|setting| !findings.has_closed(setting)).collect();
+    // What was typed last is kept.
+    given.sort_by_key(|setting| match &setting.origin {
+        Origin::Script(place) => place.span.start,
+        _ => usize::MAX,
+    });
+    let Some((kept, others)) = given.split_last() else {
+        return false;
+    };
+    let origin = origin_in_words(kept);
+    for setting in others {
+        findings.add(Id::MemoryConflict, Effect::StopsTheJob, |finding| {
+            finding
+                .saying(format!(
+                    "Slurm refuses --{} together with --{} {origin}",
+                    setting.name, kept.name
+                ))
+                .at(request.source_marking(setting, b""))
+                .fix(edit::without(request, setting))
+        });
+    }
+    !others.is_empty()
 }

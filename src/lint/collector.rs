@@ -1,4 +1,4 @@
-//! Gathers findings, and bounds how many are worked out.
+//! Collects the findings of all checks, and limits how many of them are worked out.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,7 +7,7 @@ use crate::request::{Origin, Setting};
 use crate::slurm::release::Releases;
 
 /// Each finding costs a pass over the script, and nobody reads a thousand of them.
-const MOST_OF_A_KIND: usize = 10;
+const MOST_IN_A_GROUP: usize = 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Effect {
@@ -22,30 +22,31 @@ impl Effect {
     }
 }
 
-pub struct Mistakes {
+pub struct Collector {
     /// The releases that the site may run.
     possible: Releases,
-    /// That of the findings that are added now.
+    /// The releases of which the findings that are being added are true.
     scope: Scope,
-    kinds: BTreeMap<(Id, Effect, Scope), Kind>,
-    settled_lines: BTreeSet<usize>,
+    groups: BTreeMap<(Id, Effect, Scope), Group>,
+    closed_lines: BTreeSet<usize>,
 }
 
+/// Findings with the same id, effect and releases.
 #[derive(Default)]
-struct Kind {
+struct Group {
     findings: Vec<Finding>,
     left_out: usize,
 }
 
-impl Mistakes {
+impl Collector {
     pub fn new(possible: Releases) -> Self {
-        let (kinds, settled_lines) = Default::default();
-        Self { possible, scope: Scope::Certain, kinds, settled_lines }
+        let (groups, closed_lines) = Default::default();
+        Self { possible, scope: Scope::Certain, groups, closed_lines }
     }
 
     /// Runs a check whose findings are true of `releases` alone, unless they would not be shown.
     /// Returns whether it ran.
-    pub fn on(&mut self, releases: Releases, check: impl FnOnce(&mut Self)) -> bool {
+    pub fn for_releases(&mut self, releases: Releases, check: impl FnOnce(&mut Self)) -> bool {
         let Some(scope) = Scope::of(releases, self.possible) else {
             return false;
         };
@@ -65,36 +66,38 @@ impl Mistakes {
 
     /// `describe` fills in the finding, and is called only if that will be shown.
     pub fn add(&mut self, id: Id, effect: Effect, describe: impl FnOnce(Finding) -> Finding) {
-        let kind = self.kinds.entry((id, effect, self.scope)).or_default();
-        if kind.findings.len() < MOST_OF_A_KIND {
+        let group = self.groups.entry((id, effect, self.scope)).or_default();
+        if group.findings.len() < MOST_IN_A_GROUP {
             let stops_the_job = effect == Effect::StopsTheJob;
             let finding = describe(Finding { stops_the_job, ..Finding::new(id, "") });
-            kind.findings.push(finding.within(self.scope));
+            group.findings.push(finding.within(self.scope));
         } else {
-            kind.left_out += 1;
+            group.left_out += 1;
         }
     }
 
-    /// Whatever else seems wrong with this line follows from what has been reported.
-    pub fn settle(&mut self, line: usize) {
-        self.settled_lines.insert(line);
+    /// Later checks skip a closed line, because whatever else seems wrong with it follows from what
+    /// has been reported.
+    pub fn close_line(&mut self, line: usize) {
+        self.closed_lines.insert(line);
     }
 
-    pub fn is_settled(&self, line: usize) -> bool {
-        self.settled_lines.contains(&line)
+    pub fn is_closed(&self, line: usize) -> bool {
+        self.closed_lines.contains(&line)
     }
 
-    pub fn has_settled_any(&self) -> bool {
-        !self.settled_lines.is_empty()
+    pub fn has_closed_any(&self) -> bool {
+        !self.closed_lines.is_empty()
     }
 
-    pub fn has_settled(&self, setting: &Setting) -> bool {
-        matches!(&setting.origin, Origin::Script(place) if self.is_settled(place.line))
+    /// Whether the setting stands on a closed line.
+    pub fn has_closed(&self, setting: &Setting) -> bool {
+        matches!(&setting.origin, Origin::Script(place) if self.is_closed(place.line))
     }
 
     pub fn into_findings(self) -> Vec<Finding> {
         let mut all = Vec::new();
-        for Kind { mut findings, left_out } in self.kinds.into_values() {
+        for Group { mut findings, left_out } in self.groups.into_values() {
             if let Some(last) = findings.last_mut().filter(|_| left_out > 0) {
                 last.message += &format!(" (and {left_out} more like it)");
             }

@@ -4,16 +4,17 @@ use std::ops::Range;
 
 use bstr::ByteSlice;
 
-use super::mistakes::{Effect, Mistakes};
-use super::syntax::{DirectiveLine, is_option};
-use super::{edit, rejoin};
+use super::line::{DirectiveLine, is_option};
+use super::rejoin;
 use crate::findings::{Fix, Id};
+use crate::lint::collector::{Collector, Effect};
+use crate::lint::edit;
 use crate::slurm::Opt;
 use crate::slurm::options::{Argument, OptionSpec};
 use crate::slurm::words::Word;
 use crate::text::shown;
 
-/// More than anyone writes for one value.
+/// Nobody writes one value as more words than this.
 const MOST_WORDS: usize = 32;
 
 /// `previous` is the option before it on the line, with its words.
@@ -21,13 +22,13 @@ pub fn report(
     line: &DirectiveLine<'_>,
     index: usize,
     previous: Option<(&OptionSpec, Range<usize>)>,
-    mistakes: &mut Mistakes,
+    findings: &mut Collector,
 ) {
     let Some(word) = line.words.get(index) else {
         return;
     };
-    mistakes.settle(word.place.line);
-    mistakes.add(Id::StrayWord, Effect::StopsTheJob, |finding| {
+    findings.close_line(word.place.line);
+    findings.add(Id::StrayWord, Effect::StopsTheJob, |finding| {
         let message = format!(
             "sbatch refuses \"{}\", which is neither an option nor a value",
             shown(&word.text)
@@ -45,17 +46,15 @@ pub fn report(
     });
 }
 
-/// `time=5`, `-- time=5` or `- t 5`.
+/// Mends the dashes of an option, as in `time=5`, `-- time=5` or `- t 5`.
 fn as_option(line: &DirectiveLine<'_>, index: usize) -> Option<Fix> {
     let word = line.words.get(index)?;
     let before = index.checked_sub(1).and_then(|before| line.words.get(before));
     let (dashes, name) = match before.filter(|before| before.text == "--") {
         Some(dashes) => (dashes, word),
         None if word.text == "-" => (word, line.words.get(index + 1)?),
-        None => {
-            line.takes_value(word.text.split_once_str("=")?.0).then_some(())?;
-            (word, word)
-        }
+        None if line.takes_value(word.text.split_once_str("=")?.0) => (word, word),
+        None => return None,
     };
     let lead: &[u8] = match name.text.as_slice() {
         [b'-', ..] => b"",
@@ -66,7 +65,8 @@ fn as_option(line: &DirectiveLine<'_>, index: usize) -> Option<Fix> {
     Some(edit::replace(line.script, &edit::spanning(&dashes.place, &name.place), text))
 }
 
-/// `--nice 5`, `--mem=4 GB`, `--mail-type=BEGIN, END` or `--job-name=my job`.
+/// Joins the words to the value before them, as in `--nice 5`, `--mem=4 GB`,
+/// `--mail-type=BEGIN, END` or `--job-name=my job`.
 fn as_value(
     line: &DirectiveLine<'_>,
     spec: &OptionSpec,
@@ -86,7 +86,7 @@ fn as_value(
     let is_list = spaced.replace(", ", ",").replace(" ,", ",") == joined;
     let mut explanation: &[Word] = &[];
     let all: Vec<_> = pieces().collect();
-    let fewest = if rejoin::has_telltale_words(spec) { 1 } else { strays.len() };
+    let fewest = if rejoin::has_recognisable_items(spec) { 1 } else { strays.len() };
     let rejoined = (fewest..=strays.len().min(MOST_WORDS))
         .rev()
         .find_map(|count| Some((rejoin::value(spec, all.get(..=count)?)?, strays.get(count..)?)));
@@ -116,7 +116,8 @@ fn as_value(
     Some(edit::replace(line.script, &edit::spanning(&first.place, &last.place), word))
 }
 
-/// An explanation with no `#` before it. Options after it must not end up in the comment.
+/// Takes the words for an explanation that lacks its `#`. If options follow, it removes the words
+/// instead, as the options would end up in the comment.
 fn as_comment(line: &DirectiveLine<'_>, strays: &[Word], ends_the_line: bool) -> Option<Fix> {
     let place = edit::spanning(&strays.first()?.place, &strays.last()?.place);
     Some(if !ends_the_line {

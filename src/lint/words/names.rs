@@ -2,10 +2,12 @@
 
 use bstr::ByteSlice;
 
-use super::mistakes::{Effect, Mistakes};
-use super::syntax::{DirectiveLine, is_option};
-use super::{Submission, edit};
+use super::line::{DirectiveLine, is_option};
+use super::single_dash;
 use crate::findings::{Finding, Fix, Id, Source, in_words};
+use crate::lint::collector::{Collector, Effect};
+use crate::lint::edit;
+use crate::lint::submission::Submission;
 use crate::slurm::Opt;
 use crate::slurm::command::Command;
 use crate::slurm::getopt::OptionError;
@@ -27,8 +29,8 @@ const REMOVED: [(&str, Option<Opt>); 10] = [
     ("workdir", Some(Opt::Chdir)),
 ];
 
-/// What people write, where the nearest or shortest name would be the wrong guess.
-const GUESSES: [(&str, Opt); 17] = [
+/// Names that people often write, with the option that they mean. The nearest name would be wrong.
+const COMMON_MISNOMERS: [(&str, Opt); 17] = [
     ("cores", Opt::CpusPerTask),
     ("cpu", Opt::CpusPerTask),
     ("cpus", Opt::CpusPerTask),
@@ -59,7 +61,7 @@ pub fn report(
     line: &DirectiveLine<'_>,
     index: usize,
     error: &OptionError,
-    mistakes: &mut Mistakes,
+    findings: &mut Collector,
 ) {
     let Some(word) = line.words.get(index) else {
         return;
@@ -80,13 +82,13 @@ pub fn report(
         };
         diagnosis.fill(finding).at(edit::source(script, &word.place)).fix(fix)
     };
-    mistakes.on(refusing(line.table, error, name), |mistakes| {
-        mistakes.add(id_of(line.table, error, name), Effect::StopsTheJob, describe);
+    findings.for_releases(releases_that_refuse(line.table, error, name), |findings| {
+        findings.add(id_of(line.table, error, name), Effect::StopsTheJob, describe);
     });
 }
 
 /// An option may be a flag in some releases and take a value in others.
-fn refusing(table: Table<'_>, error: &OptionError, name: &[u8]) -> Releases {
+fn releases_that_refuse(table: Table<'_>, error: &OptionError, name: &[u8]) -> Releases {
     let (OptionError::UnwantedValue, Lookup::Found(spec)) = (error, table.by_prefix(name)) else {
         return Releases::ALL;
     };
@@ -98,12 +100,12 @@ fn refusing(table: Table<'_>, error: &OptionError, name: &[u8]) -> Releases {
     }
 }
 
-/// A shortened name that some releases read as `spec`, and in which later ones find more options.
+/// Reports a shortened name that older releases read as `spec`, but that is ambiguous in later ones.
 pub fn check_shortened(
     line: &DirectiveLine<'_>,
     index: usize,
     spec: &OptionSpec,
-    mistakes: &mut Mistakes,
+    findings: &mut Collector,
 ) {
     let Some(word) = line.words.get(index).filter(|word| word.text.starts_with(b"--")) else {
         return;
@@ -119,8 +121,8 @@ pub fn check_shortened(
     let Some(first) = Release::KNOWN.into_iter().rev().take_while(is_ambiguous).last() else {
         return;
     };
-    mistakes.on(Releases::since(first), |mistakes| {
-        mistakes.add(Id::AmbiguousOption, Effect::StopsTheJob, |finding| {
+    findings.for_releases(Releases::since(first), |findings| {
+        findings.add(Id::AmbiguousOption, Effect::StopsTheJob, |finding| {
             let full = renamed(edit::written(line.script, &word.place), &spec.long, table);
             finding
                 .saying(format!(
@@ -145,13 +147,13 @@ pub fn releases_with(rows: &[OptionSpec]) -> String {
     runs.collect::<Vec<_>>().join(", and in ")
 }
 
-/// Only where we can say more than Slurm will: an unknown name may well be a plugin's.
-pub fn check_command_line(submission: Submission<'_>, mistakes: &mut Mistakes) {
+/// Reports a name only where we can say more than Slurm will, since an unknown one may be a plugin's.
+pub fn check_command_line(submission: Submission<'_>, findings: &mut Collector) {
     let Submission { line, table, .. } = submission;
     for (error, index) in line.option_errors.iter().take(100) {
         let Some(word) = line.args.get(*index) else { continue };
-        if with_one_dash(word, table).is_some() {
-            one_dash_argument(word, table, Effect::StopsTheJob, mistakes);
+        if single_dash::option_meant(word, table).is_some() {
+            single_dash::check_argument(word, table, Effect::StopsTheJob, findings);
             continue;
         }
         let diagnosis = diagnose(line.command, table, error, word);
@@ -163,53 +165,19 @@ pub fn check_command_line(submission: Submission<'_>, mistakes: &mut Mistakes) {
             }
             None => continue,
         };
-        mistakes.on(refusing(table, error, name), |mistakes| {
-            mistakes.add(id_of(table, error, name), Effect::StopsTheJob, |finding| {
+        findings.for_releases(releases_that_refuse(table, error, name), |findings| {
+            findings.add(id_of(table, error, name), Effect::StopsTheJob, |finding| {
                 diagnosis.fill(finding).at(Source::Arguments(vec![word.clone()])).fix(fix)
             });
         });
     }
 }
 
-pub fn one_dash_argument(word: &[u8], table: Table<'_>, effect: Effect, mistakes: &mut Mistakes) {
-    if let Some(spec) = with_one_dash(word, table) {
-        mistakes.add(Id::SingleDashOption, effect, |finding| {
-            finding
-                .saying(one_dash_message(word, spec, table))
-                .at(Source::Arguments(vec![word.into()]))
-                .fix(Fix::Use([b"-", word].concat().into()))
-        });
-    }
-}
-
-/// The long option that a word such as `-time=5` was meant to be.
-pub fn with_one_dash<'t>(word: &[u8], table: Table<'t>) -> Option<&'t OptionSpec> {
-    let body = word.strip_prefix(b"-")?;
-    match body.split_once_str("=") {
-        Some((name, _)) if name.len() >= 3 => match table.by_prefix(name) {
-            Lookup::Found(spec) => Some(spec),
-            _ => None,
-        },
-        _ => table.exactly(body).filter(|_| body.len() >= 3),
-    }
-}
-
-pub fn one_dash_message(word: &[u8], meant: &OptionSpec, table: Table<'_>) -> String {
-    let (letter, rest) = word.split_at_checked(2).unwrap_or_default();
-    let reading = match letter.last().and_then(|&letter| table.by_letter(letter)) {
-        Some(spec) if spec.argument != Argument::None => {
-            format!("{} with the value \"{}\"", shown(letter), shown(rest))
-        }
-        _ => "a row of one-letter options".into(),
-    };
-    format!("--{} needs two dashes; with one, it reads as {reading}", meant.long)
-}
-
 fn name_in(word: &[u8]) -> &[u8] {
     word.split(|byte| b"=:".contains(byte)).next().unwrap_or_default().trim_start_with(|c| c == '-')
 }
 
-/// With the same value, unless the option takes none.
+/// The word with another name. It keeps its value, unless that option takes none.
 fn renamed(word: &[u8], name: &str, table: Table<'_>) -> Vec<u8> {
     let is_flag =
         table.exactly(name.as_bytes()).is_some_and(|spec| spec.argument == Argument::None);
@@ -238,8 +206,10 @@ fn id_of(table: Table<'_>, error: &OptionError, name: &[u8]) -> Id {
 fn diagnose(command: Command, table: Table<'_>, error: &OptionError, word: &[u8]) -> Diagnosis {
     let (program, name) = (command.name(), name_in(word));
     let option = shown(word.split_str("=").next().unwrap_or_default());
-    let guess =
-        GUESSES.iter().find(|(guess, _)| guess.as_bytes() == name).map(|(_, it)| it.as_str());
+    let guess = COMMON_MISNOMERS
+        .iter()
+        .find(|(guess, _)| guess.as_bytes() == name)
+        .map(|(_, it)| it.as_str());
     let (message, meant, aside) = match (error, successor(name)) {
         (OptionError::Ambiguous(names), _) => (
             format!("{option} is the start of several options, so {program} refuses it"),

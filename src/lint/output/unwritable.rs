@@ -2,9 +2,10 @@
 
 use bstr::ByteSlice;
 
-use super::mistakes::{Effect, Mistakes};
-use super::{Submission, edit};
 use crate::findings::{Fix, Id};
+use crate::lint::collector::{Collector, Effect};
+use crate::lint::edit;
+use crate::lint::submission::Submission;
 use crate::machine::{FileKind, Machine};
 use crate::request::Setting;
 use crate::slurm::Opt;
@@ -32,8 +33,8 @@ pub fn folder_of(machine: &dyn Machine, path: &[u8]) -> Option<Vec<u8>> {
             return None;
         }
         if machine.file_kind(folder) != FileKind::Missing || matches!(folder, b"." | b"/") {
-            let is_closed = machine.has_folder(folder) && machine.is_unwritable(folder);
-            return is_closed.then(|| folder.into());
+            let is_unwritable = machine.has_folder(folder) && machine.is_unwritable(folder);
+            return is_unwritable.then(|| folder.into());
         }
         rest = folder;
     }
@@ -45,10 +46,10 @@ pub fn report(
     setting: Option<&Setting>,
     folder: &[u8],
     has_chdir: bool,
-    mistakes: &mut Mistakes,
+    findings: &mut Collector,
 ) {
     let Submission { request, machine, .. } = submission;
-    mistakes.add(Id::UnwritableFolder, Effect::Silent, |finding| {
+    findings.add(Id::UnwritableFolder, Effect::Silent, |finding| {
         let finding = finding
             .saying(format!(
                 "you cannot write to the folder \"{}\", so the job may fail and leave no output",

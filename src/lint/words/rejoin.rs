@@ -2,12 +2,10 @@
 
 use bstr::ByteSlice;
 
-use super::values::is_mail_type;
-use super::{gpus, repairs};
+use crate::lint::repairs;
 use crate::slurm::Opt;
 use crate::slurm::options::OptionSpec;
-
-use crate::slurm::values::{Grammar, array, digits};
+use crate::slurm::values::{Grammar, array, digits, gres};
 
 /// Words that give away an explanation, where any word could be a name.
 const PROSE: &str = "a an and are as be by change default feature features for here if in is it job \
@@ -28,8 +26,8 @@ pub fn value(spec: &OptionSpec, pieces: &[&[u8]]) -> Option<Vec<u8>> {
         (Grammar::Time, _) => repairs::time(&with(" ")).map(Vec::from),
         // In `4000 4 GB`, the second size only says the first again.
         (Grammar::Size, _) if !items().any(has_digit) => repairs::size(&with(" ")).map(Vec::from),
-        (_, Opt::Gres) if gpus::ends_in_count(given) => list_of(|it| it.contains(&b':')),
-        (_, Opt::Gres | Opt::Gpus | Opt::GpusPerNode | Opt::GpusPerSocket | Opt::GpusPerTask) => {
+        (Grammar::Gres, _) if ends_in_count(given) => list_of(|it| it.contains(&b':')),
+        (Grammar::Gres | Grammar::Gpus, _) => {
             let value = with(":");
             let is_whole = match strays {
                 [only] if matches!(given, b"gpu" | b"gpu:") && has_digit(only) => {
@@ -41,9 +39,9 @@ pub fn value(spec: &OptionSpec, pieces: &[&[u8]]) -> Option<Vec<u8>> {
                 _ => false,
             };
             (is_whole && !is_number(given))
-                .then(|| gpus::repaired(&spec.long, &value).unwrap_or(value))
+                .then(|| repairs::gpus(spec.grammar, &value).unwrap_or(value))
         }
-        (_, Opt::MailType) => list_of(is_mail_type),
+        (Grammar::MailTypes, _) => list_of(|it| Grammar::MailTypes.is_keyword(it)),
         (_, Opt::MailUser) => list_of(|it| it.contains(&b'@')),
         (_, Opt::Exclude | Opt::Nodelist) => list_of(|it| is_name(it) && has_digit(it)),
         (_, Opt::Partition | Opt::Constraint | Opt::Clusters) => list_of(is_name),
@@ -56,10 +54,15 @@ pub fn value(spec: &OptionSpec, pieces: &[&[u8]]) -> Option<Vec<u8>> {
     }
 }
 
-/// Whether some of the words can be the value while the rest explain it. Not so where any word could be an item.
-pub fn has_telltale_words(spec: &OptionSpec) -> bool {
+/// Whether the items of a value can be told from an explanation that follows them.
+pub fn has_recognisable_items(spec: &OptionSpec) -> bool {
     ![Opt::Partition, Opt::Constraint, Opt::Clusters, Opt::Array, Opt::Dependency]
         .contains(&spec.name)
+}
+
+fn ends_in_count(list: &[u8]) -> bool {
+    let last = gres::entries(list).last().and_then(|mut entry| entry.fields.pop());
+    last.is_some_and(|field| digits(field.text).is_some()) || digits(list).is_some()
 }
 
 fn has_digit(word: &[u8]) -> bool {

@@ -1,14 +1,20 @@
 //! `#PBS` and `#BSUB` lines: what sbatch refuses in them, and what its translation loses.
 
+mod pbs_resources;
+
 use std::collections::BTreeMap;
 
 use bstr::ByteSlice;
 
-use super::combinations::{differ, is_left_to_script};
-use super::mistakes::{Effect, Mistakes};
-use super::syntax::DirectiveLine;
+use super::body::shell;
+use super::collector::{Collector, Effect};
+use super::combinations::repeats::{differ, is_left_to_script};
+use super::edit;
+use super::file::unread;
+use super::submission::Submission;
 use super::values::{self, setting_of};
-use super::{Submission, edit, names, pbs_resources, shell, typography, unread};
+use super::words::line::DirectiveLine;
+use super::words::{names, punctuation, typography};
 use crate::findings::{Edit, Finding, Fix, Id};
 use crate::request::{Component, Script};
 use crate::slurm::Opt;
@@ -20,7 +26,7 @@ use crate::slurm::release::Release;
 use crate::slurm::words::{self, End, Line};
 use crate::text::shown;
 
-pub fn check(script: &Script, submission: Submission<'_>, mistakes: &mut Mistakes) {
+pub fn check(script: &Script, submission: Submission<'_>, findings: &mut Collector) {
     let components = &submission.request.components;
     let Some(job) = components.first().filter(|job| job.get(Opt::IgnorePbs).is_none()) else {
         return;
@@ -33,34 +39,37 @@ pub fn check(script: &Script, submission: Submission<'_>, mistakes: &mut Mistake
     };
     let marked: Vec<_> =
         scanned(&script.text).filter(|line| line.text.starts_with_str(marker)).collect();
-    if only_passed_on(script, submission.table, marker, &marked, mistakes) {
+    if check_here_documents(script, submission.table, marker, &marked, findings) {
         return;
     }
     let mut lines: Vec<_> = marked
         .into_iter()
         .map(|line| DirectiveLine::new(script, table, line, marker.len()))
         .collect();
-    lines.retain(|line| !typography::check(line, mistakes) && !line.unclosed_quote(mistakes));
+    lines.retain(|line| {
+        !typography::check(line, findings) && !punctuation::check_quotes(line, findings)
+    });
     if !has_bsub {
-        unread::check_pbs(script, submission.table, mistakes);
-        pbs_resources::check(&lines, job, mistakes);
-        lost_environment(script, job, mistakes);
+        unread::check_pbs(script, submission.table, findings);
+        pbs_resources::check(&lines, job, findings);
+        check_lost_environment(script, job, findings);
     }
     for word in &script.foreign.refused {
-        if !mistakes.is_settled(word.place.line) {
-            refused(script, table, marker, word, mistakes);
+        if !findings.is_closed(word.place.line) {
+            report_refused(script, table, marker, word, findings);
         }
     }
-    overrides(script, submission, marker, mistakes);
+    check_overrides(script, submission, marker, findings);
 }
 
 /// sbatch knows nothing of here-documents, so it obeys the lines that a script writes for another job.
-fn only_passed_on(
+/// Returns whether all the marked lines are of that kind.
+fn check_here_documents(
     script: &Script,
     table: Table<'_>,
     marker: &str,
     marked: &[Line<'_>],
-    mistakes: &mut Mistakes,
+    findings: &mut Collector,
 ) -> bool {
     let Foreign { options, refused, .. } = &script.foreign;
     let (Some(first), Some(last)) = (marked.first(), marked.last()) else {
@@ -77,10 +86,10 @@ fn only_passed_on(
     if has_its_own || options.is_empty() && !is_garbled {
         return false;
     }
-    marked.iter().for_each(|line| mistakes.settle(line.number));
+    marked.iter().for_each(|line| findings.close_line(line.number));
     let is_refused =
         is_garbled || options.values().any(|option| values::is_refused(table, &option.directive));
-    mistakes.add(Id::PbsOverridesSbatch, Effect::stopping_if(is_refused), |finding| {
+    findings.add(Id::PbsOverridesSbatch, Effect::stopping_if(is_refused), |finding| {
         finding
             .saying(format!(
                 "sbatch applies {marker} lines to this job, even in a here-document or a string"
@@ -92,14 +101,18 @@ fn only_passed_on(
 }
 
 /// sbatch ignores `-V`, and makes `-v` the whole list of what is exported.
-fn lost_environment(script: &Script, job: &Component, mistakes: &mut Mistakes) -> Option<()> {
-    let listed = &script.foreign.options.get(&Opt::Export)?.directive;
-    let has_all =
-        job.value(Opt::Export)?.split_str(",").any(|item| item.eq_ignore_ascii_case(b"ALL"));
+fn check_lost_environment(script: &Script, job: &Component, findings: &mut Collector) {
+    let Some(listed) = script.foreign.options.get(&Opt::Export).map(|it| &it.directive) else {
+        return;
+    };
+    let mut items = job.value(Opt::Export).unwrap_or_default().split_str(",");
+    let has_all = items.any(|item| item.eq_ignore_ascii_case(b"ALL"));
     let has_its_own = script.directives.sections.iter().flatten().any(|it| it.name == Opt::Export);
-    let is_lost = script.foreign.exports_all && !has_all && !has_its_own;
-    (is_lost && is_left_to_script(job, Opt::Export)).then_some(())?;
-    mistakes.add(Id::PbsResourceDropped, Effect::Silent, |finding| {
+    if !script.foreign.exports_all || has_all || has_its_own || !is_left_to_script(job, Opt::Export)
+    {
+        return;
+    }
+    findings.add(Id::PbsResourceDropped, Effect::Silent, |finding| {
         finding
             .saying(
                 "sbatch does not translate -V, so the job gets only the variables that -v names",
@@ -107,23 +120,22 @@ fn lost_environment(script: &Script, job: &Component, mistakes: &mut Mistakes) -
             .at(edit::source(script, &listed.place))
             .fix(edit::insert_directive(script, "--export=ALL"))
     });
-    Some(())
 }
 
-fn refused(
+fn report_refused(
     script: &Script,
     table: Table<'_>,
     marker: &str,
     RefusedWord { place, error }: &RefusedWord,
-    mistakes: &mut Mistakes,
+    findings: &mut Collector,
 ) {
     let (id, cause) = match error {
         None => (Id::StrayWord, "is neither an option nor a value"),
         Some(OptionError::MissingValue) => (Id::EmptyValue, "has no value"),
         Some(_) => (Id::UnknownOption, "it cannot translate"),
     };
-    mistakes.settle(place.line);
-    mistakes.add(id, Effect::StopsTheJob, |finding| {
+    findings.close_line(place.line);
+    findings.add(id, Effect::StopsTheJob, |finding| {
         let (word, (before, _)) = (edit::written(script, place), edit::around(script, place));
         let fix = match before.trim_ascii_end() {
             kept if kept.len() > marker.len() => {
@@ -152,7 +164,12 @@ fn refused(
 }
 
 /// sbatch applies the translated lines last, wherever they stand.
-fn overrides(script: &Script, submission: Submission<'_>, marker: &str, mistakes: &mut Mistakes) {
+fn check_overrides(
+    script: &Script,
+    submission: Submission<'_>,
+    marker: &str,
+    findings: &mut Collector,
+) {
     let own = script.directives.sections.iter().flatten();
     let own: BTreeMap<_, _> = own.map(|directive| (&directive.name, directive)).collect();
     let translated = || script.foreign.options.values();
@@ -160,7 +177,7 @@ fn overrides(script: &Script, submission: Submission<'_>, marker: &str, mistakes
         let winner = &option.directive;
         let Some(loser) = own.get(&winner.name).filter(|loser| {
             differ(submission.table, loser, winner)
-                && [loser, winner].iter().all(|it| !mistakes.is_settled(it.place.line))
+                && [loser, winner].iter().all(|it| !findings.is_closed(it.place.line))
                 && submission
                     .request
                     .components
@@ -169,7 +186,7 @@ fn overrides(script: &Script, submission: Submission<'_>, marker: &str, mistakes
         }) else {
             continue;
         };
-        mistakes.add(Id::PbsOverridesSbatch, Effect::Silent, |finding| {
+        findings.add(Id::PbsOverridesSbatch, Effect::Silent, |finding| {
             let finding = finding
                 .saying(format!(
                     "this {marker} line gives {}, and overrides {} on line {}",

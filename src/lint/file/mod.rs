@@ -1,0 +1,6 @@
+//! The file as a whole: whether sbatch takes it, and which of its lines sbatch takes for directives.
+
+pub mod encoding;
+pub mod shebang;
+pub mod unread;
+pub mod unread_gpu;

@@ -1,0 +1,20 @@
+//! What the checks are given.
+
+use crate::environment::Environment;
+use crate::machine::Machine;
+use crate::request::{CommandLine, Request, Setting};
+use crate::slurm::options::Table;
+
+/// A new job, and where it is submitted.
+#[derive(Clone, Copy)]
+pub struct Submission<'a> {
+    pub request: &'a Request,
+    pub line: &'a CommandLine,
+    pub table: Table<'a>,
+    pub env: &'a Environment,
+    pub machine: &'a dyn Machine,
+    /// The options that the job gets beside the user's own.
+    pub added: &'a [Setting],
+    /// Whether it may also get a `--clusters`, under which sbatch checks less.
+    pub may_be_routed: bool,
+}

@@ -1,0 +1,136 @@
+//! Values that are not among an option's words, or that only some releases understand.
+
+use bstr::ByteSlice;
+
+use crate::findings::{Fix, Id};
+use crate::lint::collector::{Collector, Effect};
+use crate::lint::edit;
+use crate::request::{Origin, Request, Setting};
+use crate::slurm::Opt;
+use crate::slurm::release::{Release, Releases};
+use crate::slurm::values::{Grammar, Validity, gres, nodes};
+use crate::text::{listed, nearest, shown};
+
+/// Each row has an option, a word for it, and the last release that does not know that word.
+const NEWER_WORDS: [(Opt, &str, Release); 3] = [
+    (Opt::Exclusive, "topo", Release::V23_11),
+    (Opt::Exclusive, "allocation", Release::V25_11),
+    (Opt::Requeue, "expedite", Release::V25_05),
+];
+
+/// The setting must be in force, and have no other mistake in its value.
+pub fn check(request: &Request, setting: &Setting, findings: &mut Collector) {
+    let value = setting.text();
+    let is = |word: &str| value.eq_ignore_ascii_case(word.as_bytes());
+    let mut refused = |releases, meant: Option<&[u8]>| {
+        findings.for_releases(releases, |findings| {
+            findings.add(Id::BadValue, Effect::StopsTheJob, |finding| {
+                let fix = match meant {
+                    Some(meant) => edit::with_value(request, setting, meant),
+                    None => Some(edit::without(request, setting)),
+                };
+                finding
+                    .saying(format!("--{} does not take \"{}\"", setting.name, shown(value)))
+                    .at(request.source(setting))
+                    .fix(fix)
+            });
+        });
+    };
+    if let Some(&(.., last)) =
+        NEWER_WORDS.iter().find(|(option, word, _)| setting.name == *option && is(word))
+    {
+        return refused(Releases::until(last), None);
+    }
+    match setting.name {
+        Opt::Requeue if !value.is_empty() => refused(Releases::ALL, None),
+        Opt::Gres => {
+            if let Some(releases) = releases_that_refuse_gres(value) {
+                refused(releases, Some(&plain_gres(value)));
+            }
+        }
+        Opt::Nodes if value.find_byteset(",:").is_some() => {
+            let ends =
+                nodes::range(value).and_then(|it| Some(format!("{}-{}", it.least, it.most?)));
+            refused(Releases::until(Release::V22_05), ends.as_ref().map(String::as_bytes));
+        }
+        Opt::Export if is("NIL") => report_nil(request, setting, findings),
+        Opt::Hint | Opt::OpenMode => check_keyword(request, setting, findings),
+        _ => {}
+    }
+}
+
+/// The prefix changed from `gres:` to `gres/` in 23.11, which also brought `gpu=1`.
+fn releases_that_refuse_gres(list: &[u8]) -> Option<Releases> {
+    gres::entries(list).find_map(|entry| match (entry.prefix.text, entry.whole.text) {
+        (b"gres:", _) => Some(Releases::since(Release::V23_11)),
+        (b"gres/", _) | (_, [b'g', b'p', b'u', b'=', ..]) => Some(Releases::until(Release::V23_02)),
+        (_, []) => Some(Releases::until(Release::V22_05)),
+        _ => None,
+    })
+}
+
+/// The spelling that every release takes.
+fn plain_gres(list: &[u8]) -> Vec<u8> {
+    let entries = gres::entries(list).filter(|entry| !entry.whole.text.is_empty());
+    let plain = entries.map(|entry| entry.replacing(entry.prefix.span.clone(), b""));
+    bstr::join(",", plain).replace("=", ":")
+}
+
+fn report_nil(request: &Request, setting: &Setting, findings: &mut Collector) {
+    findings.for_releases(Releases::until(Release::V22_05), |findings| {
+        findings.add(Id::BadValue, Effect::Silent, |finding| {
+            finding
+                .saying("--export takes NIL for the name of a variable before Slurm 23.02")
+                .at(request.source(setting))
+                .fix(edit::with_value(request, setting, b"NONE"))
+        });
+    });
+}
+
+fn check_keyword(request: &Request, setting: &Setting, findings: &mut Collector) {
+    let grammar = setting.name.grammar();
+    let words = grammar.keywords();
+    if grammar.validate(setting.text()) != Validity::Refused {
+        return;
+    }
+    findings.add(Id::BadValue, Effect::StopsTheJob, |finding| {
+        let meant = nearest(&setting.text().to_str_lossy(), words.iter().copied());
+        finding
+            .saying(format!(
+                "--{} takes one of {}, not \"{}\"",
+                setting.name,
+                listed(words),
+                shown(setting.text())
+            ))
+            .at(request.source(setting))
+            .fix(meant.and_then(|meant| edit::with_value(request, setting, meant.as_bytes())))
+    });
+}
+
+/// Reports a value such as `--exclusive=true`.
+pub fn check_exclusive(request: &Request, setting: &Setting, findings: &mut Collector) {
+    let is_among = |words: &[&str]| {
+        words.iter().any(|word| setting.text().eq_ignore_ascii_case(word.as_bytes()))
+    };
+    if setting.text().is_empty() || Grammar::Sharing.validate(setting.text()) == Validity::Valid {
+        return;
+    }
+    findings.add(Id::BadValue, Effect::StopsTheJob, |finding| {
+        let fix = match (&setting.origin, &request.script) {
+            _ if is_among(&["0", "no", "false", "off"]) => Some(edit::without(request, setting)),
+            _ if is_among(&["users"]) => edit::with_value(request, setting, b"user"),
+            (Origin::Script(place), Some(script)) => {
+                Some(edit::replace(script, place, "--exclusive"))
+            }
+            (Origin::Environment(_), _) => edit::with_value(request, setting, b"exclusive"),
+            _ => Some(Fix::Use("--exclusive".into())),
+        };
+        finding
+            .saying(format!(
+                "--exclusive takes no value, or one such as user or mcs, not \"{}\"",
+                shown(setting.text())
+            ))
+            .at(request.source(setting))
+            .fix(fix)
+    });
+}

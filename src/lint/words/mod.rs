@@ -1,0 +1,130 @@
+//! The words of each `#SBATCH` line. A line is judged by itself, so a slip does not spread to the next.
+
+pub mod line;
+mod missing_value;
+pub mod names;
+pub mod punctuation;
+mod rejoin;
+pub mod single_dash;
+mod stray;
+pub mod typography;
+
+use std::ops::Range;
+
+use bstr::ByteSlice;
+
+use super::collector::Collector;
+use crate::request::Script;
+use crate::slurm::getopt::{Getopt, OptionError, Token};
+use crate::slurm::options::{OptionSpec, Table};
+use crate::slurm::release::{Release, Releases};
+use crate::slurm::words::{self, End};
+use line::DirectiveLine;
+
+pub fn check(script: &Script, table: Table<'_>, findings: &mut Collector) {
+    let header = words::lines(&script.text).take_while(|line| !line.is_command());
+    let mut lines = header
+        .filter_map(|line| {
+            let marker =
+                ["#SBATCH", "#SLURM"].into_iter().find(|it| line.text.starts_with_str(it))?;
+            Some((DirectiveLine::new(script, table, line, marker.len()), marker.len()))
+        })
+        .filter(|(it, _)| !it.words.is_empty() || it.end != End::Line)
+        .peekable();
+    let mut taken = 0;
+    while let Some((line, marker_length)) = lines.next() {
+        let next = lines.peek().map(|(next, _)| next).filter(|next| !next.words.is_empty());
+        if taken == 0 && check_escaped_space(&line, marker_length, findings) {
+            continue;
+        }
+        taken = check_line(&line, taken, next, findings);
+    }
+}
+
+/// From 24.05 a backslash protects a space. Where the release is not known, such a line has two
+/// readings. Returns whether it has dealt with the line.
+fn check_escaped_space(
+    line: &DirectiveLine<'_>,
+    marker_length: usize,
+    findings: &mut Collector,
+) -> bool {
+    let (cutting, joining) = (Releases::until(Release::V23_11), Releases::since(Release::V24_05));
+    if !line.line.text.contains_str("\\ ")
+        || findings.is_certain(cutting)
+        || findings.is_certain(joining)
+    {
+        return false;
+    }
+    let (words, end) = words::split(line.line, marker_length, cutting.last);
+    if words.iter().map(|word| &word.text).eq(line.words.iter().map(|word| &word.text)) {
+        return false;
+    }
+    let older = DirectiveLine { words, end, ..*line };
+    let (refused, releases) = match (older.is_refused(), line.is_refused()) {
+        (true, true) => return false,
+        (true, false) => (&older, cutting),
+        (false, true) => (line, joining),
+        (false, false) => {
+            findings.close_line(line.line.number);
+            return true;
+        }
+    };
+    findings.for_releases(releases, |findings| {
+        check_line(refused, 0, None, findings);
+    });
+    true
+}
+
+/// The first `taken` words are the value of an option on the line before, and are skipped.
+/// Returns how many words this line takes from `next` in the same way.
+fn check_line(
+    line: &DirectiveLine<'_>,
+    taken: usize,
+    next: Option<&DirectiveLine<'_>>,
+    findings: &mut Collector,
+) -> usize {
+    if typography::check(line, findings) || punctuation::check_quotes(line, findings) {
+        return 0;
+    }
+    let mut previous: Option<(&OptionSpec, Range<usize>)> = None;
+    for token in Getopt::new(line.table, &line.words, taken) {
+        let (Token::Option { words: Range { start: index, .. }, .. }
+        | Token::Error { word: index, .. }
+        | Token::Operand { word: index }) = token;
+        let is_new_word = previous.as_ref().is_none_or(|(_, words)| words.start != index);
+        if is_new_word
+            && (single_dash::check(line, index, findings)
+                || punctuation::check_equals(line, index, findings))
+        {
+            return 0;
+        }
+        match token {
+            Token::Option { words, .. }
+                if missing_value::check_within_line(line, words.clone(), findings) =>
+            {
+                return 0;
+            }
+            Token::Option { spec, words, .. } => {
+                names::check_shortened(line, index, spec, findings);
+                previous = Some((spec, words));
+            }
+            Token::Operand { .. } => {
+                stray::report(line, index, previous, findings);
+                return 0;
+            }
+            Token::Error { error: OptionError::MissingValue, .. } => {
+                return missing_value::check_end_of_line(line, next, findings);
+            }
+            Token::Error { error, .. } => {
+                names::report(line, index, &error, findings);
+                if !line.words.get(index).is_some_and(|word| word.text.contains(&b'=')) {
+                    // There is no telling whether the next word is its value.
+                    findings.close_line(line.line.number);
+                    return 0;
+                }
+            }
+        }
+    }
+    punctuation::check_end(line, next, findings);
+    0
+}
