@@ -57,7 +57,7 @@ fn exercise(site: &Site<'_>) -> Result<(), Failure> {
             run_line(site, line.as_bytes(), SCRIPT);
         }
     }
-    for case in site.cases()? {
+    for case in site.tests()? {
         run(site, &Call::new(case.name, case.args, &site.slurm, &case.env, &case.machine));
     }
     for doubt in site.validate()? {

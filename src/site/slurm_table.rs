@@ -52,6 +52,6 @@ fn read_plugins(node: &Node<'_>, reader: &mut Reader) -> Vec<OptionSpec> {
             plugins.extend(argument.map(|argument| OptionSpec::plugin(name.into(), argument)));
         }
     }
-    plugins.sort_by(|one, other| one.long.cmp(&other.long));
+    plugins.sort_by(|one, other| one.long.cmp(other.long));
     plugins
 }
