@@ -22,12 +22,8 @@ const OPPOSITES: [[Opt; 2]; 6] = [
 /// Lays `later` over what is in force.
 pub fn apply(component: &mut Component, later: impl Into<Rc<Setting>>, release: Release) {
     let later = later.into();
-    // Neither `--no-requeue` nor a bare `--requeue` takes `--requeue=expedite` back.
-    let is_expedited = component.value(Opt::Requeue).is_some_and(|value| !value.is_empty());
-    if let Some(undone) =
-        opposite(later.name).filter(|name| !(*name == Opt::Requeue && is_expedited))
-    {
-        component.remove(undone);
+    if let Some(undone) = opposite(later.name) {
+        undo(component, undone);
     }
     let earlier = component.value(later.name).unwrap_or_default();
     let combined = match later.name {
@@ -36,7 +32,7 @@ pub fn apply(component: &mut Component, later: impl Into<Rc<Setting>>, release: 
         }
         Opt::Switches => both_halves(earlier, later.text()),
         Opt::KillOnInvalidDep if earlier.eq_ignore_ascii_case(b"yes") => return,
-        Opt::Requeue if later.value.is_none() && is_expedited => return,
+        Opt::Requeue if later.value.is_none() && !earlier.is_empty() => return,
         _ => None,
     };
     component.set(combined.map_or_else(|| later.clone(), |value| later.with_value(value).into()));
@@ -47,7 +43,14 @@ pub fn clear(component: &mut Component, flag: Opt) {
     if flag == Opt::IgnorePbs {
         return;
     }
-    [Some(flag), opposite(flag)].into_iter().flatten().for_each(|name| component.remove(name));
+    [Some(flag), opposite(flag)].into_iter().flatten().for_each(|name| undo(component, name));
+}
+
+/// Nothing takes `--requeue=expedite` back: neither `--no-requeue`, nor a bare `--requeue`.
+fn undo(component: &mut Component, name: Opt) {
+    if name != Opt::Requeue || component.value(name).is_none_or(<[u8]>::is_empty) {
+        component.remove(name);
+    }
 }
 
 fn opposite(name: Opt) -> Option<Opt> {

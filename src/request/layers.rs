@@ -58,7 +58,7 @@ impl Layers<'_> {
                 }
             }
             drop_outranked_first_pass(&mut component, line);
-            outranked::drop_from(&mut component, release);
+            outranked::drop_from(&mut component, command, release);
             variables.follow(&component);
             component.clone()
         };

@@ -6,16 +6,23 @@ use bstr::ByteSlice;
 
 use super::component::{Component, Origin, Setting};
 use crate::slurm::Opt;
+use crate::slurm::command::Command;
 use crate::slurm::families::Family;
 use crate::slurm::release::Release;
 use crate::slurm::values::gres;
 
-pub fn drop_from(component: &mut Component, release: Release) {
+pub fn drop_from(component: &mut Component, command: Command, release: Release) {
     drop_variables_of(Family::Memory.members(), component);
     // Older releases keep both, and the job is then refused.
     if release >= Release::V23_11 {
         drop_variables_of(&[Opt::CpusPerTask, Opt::CpusPerGpu], component);
         settle_tres_per_task(component);
+    }
+    if release >= Release::V26_05 {
+        drop_types_without_a_count(component);
+    }
+    if command == Command::Srun && release >= Release::V23_02 {
+        drop_variable_for_tasks(component);
     }
     settle_hint(component, release);
 }
@@ -58,6 +65,25 @@ fn settle_tres_per_task(component: &mut Component) {
     }
 }
 
+/// `--gpus-per-task=v100` once meant one GPU of that type, and now means none.
+fn drop_types_without_a_count(component: &mut Component) {
+    let Some(gpus) = component.given(Opt::GpusPerTask) else { return };
+    let has_count =
+        |entry: &&[u8]| entry.contains(&b':') || !gres::gpus_in_option(entry).has_type();
+    component.set(gpus.with_value(bstr::join(",", gpus.text().split_str(",").filter(has_count))));
+}
+
+/// srun works the tasks out from the nodes and `--ntasks-per-node`, in place of a count from a variable.
+fn drop_variable_for_tasks(component: &mut Component) {
+    let has_own_nodes = match component.get(Opt::Nodes) {
+        Some(nodes) => !is_variable(nodes),
+        None => component.get(Opt::Nodelist).or(component.get(Opt::Nodefile)).is_some(),
+    };
+    if has_own_nodes && component.get(Opt::NtasksPerNode).is_some() {
+        component.retain(|setting| !(setting.name == Opt::Ntasks && is_variable(setting)));
+    }
+}
+
 /// The hint gives way to a rival, unless the hint alone is from the command line or the script.
 fn settle_hint(component: &mut Component, release: Release) {
     let Some(hint) = component.get(Opt::Hint) else { return };
@@ -67,8 +93,10 @@ fn settle_hint(component: &mut Component, release: Release) {
         Opt::CpuBind => release < Release::V23_02 || !binds_nothing(setting),
         _ => false,
     };
-    let beats_hint =
-        |rival: &Setting| is_variable(hint) || !is_variable(rival) && !binds_nothing(rival);
+    let beats_hint = |rival: &Setting| match rival.name {
+        Opt::SocketsPerNode | Opt::CoresPerSocket => !is_variable(rival),
+        _ => is_variable(hint) || !is_variable(rival) && !binds_nothing(rival),
+    };
     if component.settings().any(|setting| is_rival(setting) && beats_hint(setting)) {
         component.remove(Opt::Hint);
     } else {

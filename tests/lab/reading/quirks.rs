@@ -3,7 +3,7 @@
 use super::bench::{Bench, Verdict};
 use super::cases::Case;
 use super::same_reading::{compare, no_policy};
-use crate::frontend::release;
+use crate::frontend::{Frontend, release};
 
 #[track_caller]
 fn is_read_alike(line: &'static str, directives: &str) {
@@ -116,6 +116,7 @@ fn srun_takes_its_cpus_from_the_variable_of_its_release() {
 fn sockets_and_cores_are_rivals_of_a_hint_only_in_newer_releases() {
     is_read_alike("salloc --hint=compute_bound --cores-per-socket=2 true", "");
     is_read_alike("SBATCH_HINT=memory_bound sbatch --sockets-per-node=2 job.sh", "");
+    is_read_alike("SLURM_HINT=compute_bound SLURM_NCORES_PER_SOCKET=1 srun true", "");
 }
 
 #[test]
@@ -140,4 +141,23 @@ fn an_entry_of_tres_per_task_and_its_own_option_outrank_each_others_variables() 
             "#SBATCH --tres-bind=gres/gpu:closest",
         );
     }
+}
+
+#[test]
+fn a_gpu_type_for_each_task_needs_a_count_from_26_05() {
+    is_read_alike("srun --gpus-per-task=v100 true", "");
+    let frontend = Frontend::new();
+    frontend.site(&format!("slurm.release = '{}'\n[profiles.p]\nrequire-gpu = true\n", release()));
+    let options = "-p v100 -n1 --gpus-per-task=v100";
+    let id = frontend.slurm("tinygpu", &format!("sbatch --parsable -H {options} --wrap=true"));
+    let has_gpu = frontend.job("tinygpu", &id).contains_key("TresPerTask");
+    let verdict = frontend.plan(&format!("sbatch.p {options} --wrap=true"))["verdict"].clone();
+    assert_eq!([has_gpu, verdict == "run"], [release() < "26.05"; 2]);
+}
+
+#[test]
+fn sruns_tasks_per_node_can_outrank_the_variable_for_its_tasks() {
+    is_read_alike("SLURM_NPROCS=7 srun --ntasks-per-node=2 -N3 true", "");
+    is_read_alike("SLURM_NTASKS=7 srun --ntasks-per-node=2 -w n1,n2 true", "");
+    is_read_alike("SLURM_NTASKS=4 SLURM_JOB_NUM_NODES=2 srun --ntasks-per-node=2 true", "");
 }

@@ -85,6 +85,12 @@ fn agree(bench: &Bench, case: &Case, name: &str, component: &Value, dump: &Dump)
         // Slurm goes on naming an option that was undone, and shows the value of the one that undid it.
         (_, Value::Null, Some(theirs)) if is_undone(name, theirs, component, dump) => true,
         ("tres-per-task", ..) => per_task(component) == entries(theirs.map_or("", |list| list)),
+        // 26.05 empties the option when it asks for no GPU.
+        ("gpus-per-task", Value::String(ours), Some(theirs)) if theirs == "(null)" => {
+            ["", "0"].contains(&ours.as_str())
+        }
+        // Slurm cannot be asked to spell this one alone, as it needs `--stepmgr`.
+        ("resv-ports", Value::Bool(true), Some(theirs)) if has("stepmgr") => theirs == "0",
         // Slurm shows the entries of `--tres-per-task` under these names too.
         ("cpus-per-task", Value::Null, Some(count)) if has("tres-per-task") => {
             entries(&format!("cpu={count}")).is_subset(&per_task(component))
@@ -161,7 +167,9 @@ fn entries(list: &str) -> BTreeSet<(String, u64)> {
 fn per_task(component: &Value) -> BTreeSet<(String, u64)> {
     let value = |name: &str| component["options"][name]["value"].as_str();
     let cpus = value("cpus-per-task").map(|count| format!("cpu={count}"));
-    let gpus = value("gpus-per-task").map(|gpus| format!(",{gpus}").replace(',', ",gres/gpu:"));
+    let gpus = value("gpus-per-task")
+        .filter(|gpus| !gpus.is_empty())
+        .map(|gpus| format!(",{gpus}").replace(',', ",gres/gpu:"));
     let lists = [value("tres-per-task").map(String::from), cpus, gpus];
     lists.iter().flatten().flat_map(|list| entries(list)).collect()
 }
@@ -196,7 +204,7 @@ fn is_undone(name: &str, theirs: &str, component: &Value, dump: &Dump) -> bool {
         !component["options"][other].is_null()
             && dump.get(*other).is_some_and(|value| value == theirs)
     };
-    ["unset", "(null)", "bell-after-delay"].contains(&theirs)
+    ["unset", "(null)", "-2", "bell-after-delay"].contains(&theirs)
         || pairs.iter().any(|pair| pair.contains(&name) && pair.iter().any(is_in_force))
 }
 
