@@ -6,7 +6,8 @@ use std::io;
 
 use bstr::BString;
 
-use super::{files, path};
+use super::files;
+use super::paths::path;
 use crate::environment::Changes;
 use crate::failure::{Failure, Status};
 use crate::text::escaped;

@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 
 use bstr::BString;
 
-use super::{bytes, path, real_command};
+use super::paths::{bytes, path};
+use super::real_command;
 
 pub struct LinkFolder {
     folder: PathBuf,

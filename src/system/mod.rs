@@ -6,6 +6,7 @@ pub mod console;
 pub mod exec;
 pub mod files;
 pub mod links;
+pub mod programs;
 pub mod real_command;
 pub mod replace;
 pub mod site_file;
@@ -13,101 +14,15 @@ pub mod slurm_client;
 
 mod identity;
 mod memory;
-pub mod programs;
+mod paths;
+mod process;
 mod runner;
 mod script_input;
 mod slurm_files;
 
-use std::cell::OnceCell;
-use std::ffi::OsStr;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::{Path, PathBuf};
-
-use bstr::BString;
-
-use crate::environment::Environment;
-use crate::failure::Failure;
-use crate::machine::{FileKind, Machine};
-use crate::slurm::conf::SlurmConf;
+pub use paths::{bytes, path};
+pub use process::{Process, arguments};
 
 // Without Rust's own start-up, only glibc still hands the arguments to the standard library.
 #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
 compile_error!("slurmwrap needs Linux and glibc");
-
-pub fn arguments() -> Vec<BString> {
-    std::env::args_os().map(|arg| arg.into_vec().into()).collect()
-}
-
-pub fn path(bytes: &[u8]) -> &Path {
-    Path::new(OsStr::from_bytes(bytes))
-}
-
-pub fn bytes(path: PathBuf) -> BString {
-    path.into_os_string().into_vec().into()
-}
-
-/// This process and the machine that it runs on.
-pub struct Process {
-    pub env: Environment,
-    user: OnceCell<Result<BString, Failure>>,
-    groups: OnceCell<Result<Vec<BString>, Failure>>,
-}
-
-impl Process {
-    pub fn current() -> Self {
-        let env =
-            std::env::vars_os().map(|(name, value)| (name.into_vec(), value.into_vec())).collect();
-        Self { env, user: OnceCell::new(), groups: OnceCell::new() }
-    }
-}
-
-impl Machine for Process {
-    fn script(&self, path: Option<&[u8]>) -> Result<Option<Vec<u8>>, Failure> {
-        script_input::read(path)
-    }
-
-    fn file_kind(&self, name: &[u8]) -> FileKind {
-        match path(name).metadata() {
-            Err(_) => FileKind::Missing,
-            Ok(metadata) if metadata.is_dir() => FileKind::Folder,
-            Ok(metadata) if metadata.is_file() => FileKind::Regular,
-            Ok(_) => FileKind::Stream,
-        }
-    }
-
-    fn is_unwritable(&self, name: &[u8]) -> bool {
-        files::is_unwritable_folder(name)
-    }
-
-    fn has_shebang(&self, name: &[u8]) -> bool {
-        files::head(path(name), 2).is_ok_and(|head| head == b"#!")
-    }
-
-    fn is_program(&self, name: &[u8]) -> bool {
-        programs::named(name, &self.env).next().is_some()
-    }
-
-    fn current_folder(&self) -> Option<BString> {
-        std::env::current_dir().ok().map(bytes)
-    }
-
-    fn slurm_conf(&self, file: Option<&str>) -> Option<SlurmConf> {
-        slurm_files::conf(file.map(Path::new).or_else(|| slurm_files::local_conf(&self.env))?)
-    }
-
-    fn user_defaults(&self) -> Option<Vec<u8>> {
-        slurm_files::user_defaults(&self.env)
-    }
-
-    fn host(&self) -> BString {
-        identity::host()
-    }
-
-    fn user(&self) -> Result<BString, Failure> {
-        self.user.get_or_init(|| identity::user(&self.env)).clone()
-    }
-
-    fn groups(&self) -> Result<Vec<BString>, Failure> {
-        self.groups.get_or_init(|| identity::groups(&self.env)).clone()
-    }
-}

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use bstr::ByteSlice;
 
-use super::path;
+use super::paths::path;
 use crate::environment::Environment;
 
 /// What `execvp` searches when PATH is unset.

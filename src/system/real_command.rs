@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use bstr::{BString, ByteSlice};
 
-use super::{bytes, files, programs};
+use super::paths::bytes;
+use super::{files, programs};
 use crate::environment::Environment;
 use crate::failure::{Failure, Status};
 use crate::slurm::command::Command;

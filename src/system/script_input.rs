@@ -6,7 +6,8 @@ use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 
-use super::{files, memory, path};
+use super::paths::path;
+use super::{files, memory};
 use crate::failure::{Failure, Status};
 use crate::slurm::script_limits;
 

@@ -3,7 +3,8 @@
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use super::{bytes, files, memory, path};
+use super::paths::{bytes, path};
+use super::{files, memory};
 use crate::environment::{self, Environment};
 use crate::failure::{Failure, Status};
 use crate::site::SiteFile;

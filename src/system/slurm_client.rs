@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use bstr::ByteSlice;
 
+use super::paths::path;
 use super::runner::{self, Ending, Limits};
-use super::{files, path, real_command};
+use super::{files, real_command};
 use crate::environment::{self, Environment, NO_PROFILE};
 use crate::failure::{Failure, Status};
 use crate::slurm::command::Command;

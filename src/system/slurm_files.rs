@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
-use super::{files, path};
+use super::files;
+use super::paths::path;
 use crate::environment::Environment;
 use crate::slurm::conf::{self, SlurmConf};
 use crate::slurm::variables;
