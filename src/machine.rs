@@ -10,7 +10,7 @@ pub enum FileKind {
     Missing,
     Folder,
     Regular,
-    /// A pipe or a device, which looking into would use up.
+    /// A pipe or a device, whose bytes are gone once they have been read.
     Stream,
 }
 
@@ -61,7 +61,7 @@ impl Machine for Imagined {
         FileKind::Folder
     }
 
-    /// Here a path is a folder only where one is wanted.
+    /// No output file is mistaken for a folder, though every folder that a job needs exists.
     fn has_folder(&self, _path: &[u8]) -> bool {
         false
     }

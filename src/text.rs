@@ -11,7 +11,7 @@ pub fn is_unprintable(character: char) -> bool {
         || matches!(character, '\u{200B}' | '\u{200E}' | '\u{200F}' | '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}' | '\u{FEFF}')
 }
 
-/// Whole, with unprintable characters escaped.
+/// The whole text, with unprintable characters escaped.
 pub fn escaped(text: impl AsRef<[u8]>) -> String {
     let mut out = String::new();
     for character in text.as_ref().chars() {
@@ -24,7 +24,7 @@ pub fn escaped(text: impl AsRef<[u8]>) -> String {
     out
 }
 
-/// Escaped, and cut to a readable length.
+/// The text as a message quotes it: escaped, and cut to a readable length.
 pub fn shown(text: impl AsRef<[u8]>) -> String {
     let text = text.as_ref();
     match text.char_indices().nth(LONGEST_QUOTATION) {
@@ -52,7 +52,8 @@ pub fn misspelt<T: AsRef<str>>(word: &str, candidates: impl IntoIterator<Item = 
         .filter(|found| distance(word, found.as_ref()) <= (word.len() / 3).clamp(1, 4))
 }
 
-/// Case, and `_` for `-`, make no difference. Cut short, as the cost is the product of the lengths.
+/// Ignores case, and treats `_` as `-`. Only the start of each text is compared, because the cost is the
+/// product of their lengths.
 fn distance(one: &str, other: &str) -> usize {
     let folded =
         |text: &str| text.chars().take(40).collect::<String>().to_lowercase().replace('_', "-");

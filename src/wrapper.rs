@@ -25,7 +25,7 @@ pub enum CalledAs {
 #[derive(Clone, Copy)]
 struct DryRun {
     as_json: bool,
-    /// Under a tool, stdout could be taken for a job id.
+    /// Set when another tool calls us, since that tool could take anything on stdout for a job id.
     stderr_only: bool,
 }
 

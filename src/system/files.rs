@@ -1,4 +1,4 @@
-//! Small questions to the file system, and reading that cannot run away.
+//! Small questions to the file system, and reading with a limit on size.
 
 use std::ffi::CString;
 use std::fs::File;

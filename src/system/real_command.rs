@@ -45,11 +45,16 @@ pub fn find(
     if let Some(folder) = bin_dir {
         let file = Path::new(folder).join(name);
         let message = format!("Slurm's {name} is not in {}", escaped(folder));
-        return Some(file).filter(|file| file.is_file()).and_then(unless_ours).ok_or_else(|| {
-            not_found(message, "the site file's bin-dir must be the folder of Slurm's own commands")
-        });
+        return Some(file).filter(|file| file.is_file()).and_then(unless_slurmwrap).ok_or_else(
+            || {
+                not_found(
+                    message,
+                    "the site file's bin-dir must be the folder of Slurm's own commands",
+                )
+            },
+        );
     }
-    programs::named(name.as_bytes(), env).find_map(unless_ours).ok_or_else(|| {
+    programs::named(name.as_bytes(), env).find_map(unless_slurmwrap).ok_or_else(|| {
         not_found(
             format!("Slurm's {name} is not on PATH"),
             "put Slurm's commands on PATH, or set bin-dir under [slurm] in the site file",
@@ -57,7 +62,7 @@ pub fn find(
     })
 }
 
-fn unless_ours(file: PathBuf) -> Option<RealCommand> {
+fn unless_slurmwrap(file: PathBuf) -> Option<RealCommand> {
     let head = files::head(&file, PAGE).ok();
     let is_ours = head.as_ref().map_or_else(|| is_this_binary(&file), |head| is_marked(head));
     let is_script = head.is_some_and(|head| head.starts_with(b"#!"));
@@ -66,7 +71,7 @@ fn unless_ours(file: PathBuf) -> Option<RealCommand> {
 
 /// Whether the file, or what it links to, is a slurmwrap binary.
 pub fn is_slurmwrap(file: &Path) -> bool {
-    file.is_file() && unless_ours(file.into()).is_none()
+    file.is_file() && unless_slurmwrap(file.into()).is_none()
 }
 
 fn is_marked(head: &[u8]) -> bool {
@@ -74,7 +79,7 @@ fn is_marked(head: &[u8]) -> bool {
         && head.contains_str([&MARK.kind.to_ne_bytes()[..], &MARK.name].concat())
 }
 
-/// For a file that may be run but not read.
+/// Compares inodes, since the note cannot be seen in a file that we may run but not read.
 fn is_this_binary(file: &Path) -> bool {
     let identity =
         |file: &Path| file.metadata().ok().map(|metadata| (metadata.dev(), metadata.ino()));

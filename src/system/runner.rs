@@ -40,7 +40,7 @@ pub fn run(command: Command, limits: Limits) -> Ending {
 /// The endings are in the order of the commands. Each program's stdin is empty.
 pub fn run_all(commands: impl IntoIterator<Item = Command>, limits: Limits) -> Vec<Ending> {
     let deadline = Instant::now() + limits.time;
-    let _statuses = KeptStatuses::new();
+    let _guard = ChildSignalGuard::new();
     let group = Group::new();
     let start = |command| match &group {
         Ok(group) => Program::start(command, group),
@@ -89,7 +89,8 @@ fn wait_until(deadline: Instant, mut step: impl FnMut(Duration) -> Progress) {
     }
 }
 
-/// One that is stuck in the kernel, as on a dead file server, cannot die and must not hold us.
+/// Kills the children and waits for them briefly. A process that is stuck in the kernel, as on a dead file
+/// server, cannot die and must not hold us up.
 fn reap(mut children: Vec<&mut Child>) {
     // A program may have left the group.
     children.iter_mut().for_each(|child| drop(child.kill()));
@@ -130,18 +131,18 @@ impl Program {
         }
     }
 
-    fn says_too_much(&self, limits: Limits) -> bool {
+    fn has_too_much_output(&self, limits: Limits) -> bool {
         self.streams.iter().any(|stream| stream.bytes.len() > limits.bytes)
     }
 
     fn is_over(&self, limits: Limits) -> bool {
         let is_silent = self.streams.iter().all(|stream| stream.pipe.is_none());
-        self.says_too_much(limits)
+        self.has_too_much_output(limits)
             || self.exit.is_some_and(|(_, time)| is_silent || time.elapsed() > GRACE)
     }
 
     fn ending(&mut self, limits: Limits) -> Ending {
-        if self.says_too_much(limits) {
+        if self.has_too_much_output(limits) {
             return Ending::TooMuchOutput;
         }
         let [stdout, stderr] =
@@ -216,15 +217,17 @@ impl Drop for Group {
     }
 }
 
-/// While one exists, SIGCHLD is not ignored. If it is, as a caller may leave it, exit statuses are lost.
-struct KeptStatuses;
+/// Stops ignoring SIGCHLD for as long as it exists. Our caller may have left that signal ignored, and the
+/// kernel then discards the exit statuses of our children.
+struct ChildSignalGuard;
 
-/// How many exist, as `init` asks from several threads, and the disposition to go back to.
-static KEPT_STATUSES: Mutex<(usize, libc::sighandler_t)> = Mutex::new((0, libc::SIG_DFL));
+/// The number of guards, since `init` asks from several threads, and the disposition to restore.
+static CHILD_SIGNAL_GUARDS: Mutex<(usize, libc::sighandler_t)> = Mutex::new((0, libc::SIG_DFL));
 
-impl KeptStatuses {
+impl ChildSignalGuard {
     fn new() -> Self {
-        let (count, inherited) = &mut *KEPT_STATUSES.lock().unwrap_or_else(PoisonError::into_inner);
+        let (count, inherited) =
+            &mut *CHILD_SIGNAL_GUARDS.lock().unwrap_or_else(PoisonError::into_inner);
         if *count == 0 {
             // SAFETY: the default disposition runs no code of ours.
             *inherited = unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
@@ -234,9 +237,10 @@ impl KeptStatuses {
     }
 }
 
-impl Drop for KeptStatuses {
+impl Drop for ChildSignalGuard {
     fn drop(&mut self) {
-        let (count, inherited) = &mut *KEPT_STATUSES.lock().unwrap_or_else(PoisonError::into_inner);
+        let (count, inherited) =
+            &mut *CHILD_SIGNAL_GUARDS.lock().unwrap_or_else(PoisonError::into_inner);
         *count -= 1;
         if *count == 0 {
             // SAFETY: it is what `signal` returned, and no handler survives the exec that started us.

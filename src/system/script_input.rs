@@ -94,7 +94,7 @@ fn replace(descriptor: RawFd, script: &[u8]) -> io::Result<()> {
     }
 }
 
-/// `ulimit -f` holds for a file in memory too, and to write past it is to die of SIGXFSZ.
+/// `ulimit -f` applies to a file in memory too, and a write past it kills the process with SIGXFSZ.
 fn may_write_file_of(length: usize) -> bool {
     let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
     // SAFETY: it writes only to `limit`, which on failure stays zero.

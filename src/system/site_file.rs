@@ -36,7 +36,7 @@ pub fn find(env: &Environment) -> Result<Option<SiteFile>, Failure> {
         .transpose()
 }
 
-/// For what must never fall back on the built-in example.
+/// The failure of a call that needs a site file, and must not fall back on the built-in example.
 pub fn missing() -> Failure {
     Failure::new(Status::SiteFile, "there is no site file").with_help(format!(
         "put one at {SYSTEM_WIDE}, or name it in {}; `slurmwrap init` prints one",
