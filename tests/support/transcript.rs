@@ -18,6 +18,7 @@ const SEPARATOR: &str = "\u{1e}";
 pub fn check(file: &Path, sandbox: &Sandbox, fence: &str) {
     let text = std::fs::read_to_string(file).unwrap();
     let (script, pieces) = parse(&text, sandbox, fence);
+    assert!(pieces.len() > 1, "{} has no command in a `{fence}` block", file.display());
     let script = sandbox.write("/transcript.sh", script);
     let printed = sandbox.run(&format!("source {} 2>&1", script.display())).stdout;
     let mut outputs = printed.split(SEPARATOR);

@@ -9,7 +9,6 @@ mod pasted_line;
 mod probe;
 mod real_command;
 mod script_input;
-mod site_file;
 
 use crate::support::{Sandbox, project_file, transcript};
 

@@ -1,8 +1,8 @@
-//! /etc/slurmwrap/wrappers.toml, in a mount namespace where /etc is the sandbox's.
+//! Which site file is read. These tests need a mount namespace, to decide what /etc has.
 
 use crate::frontend::Frontend;
 use crate::support::sandbox::{Outcome, SITE_FILE};
-use crate::support::{BINARY, Sandbox};
+use crate::support::{BINARY, Sandbox, project_file, transcript};
 
 /// A site file at every place, each of which gives jobs its own comment.
 fn with_every_place() -> Frontend {
@@ -26,6 +26,12 @@ fn submit(sandbox: &Sandbox, prefix: &str) -> Outcome {
     sandbox.run(&format!(
         "unset SLURMWRAP_CONFIG; unshare --mount sh -c \"mount --bind $ROOT/etc /etc && {line}\""
     ))
+}
+
+/// The lab hides this machine's own site file, which would come first.
+#[test]
+fn the_first_place_that_has_a_file_decides() {
+    transcript::check(&project_file("tests/lab/process/site_file.md"), &Sandbox::new(), "console");
 }
 
 #[test]
