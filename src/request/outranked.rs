@@ -13,13 +13,14 @@ use crate::slurm::values::gres;
 
 pub fn drop_from(component: &mut Component, command: Command, release: Release) {
     drop_variables_of(Family::Memory.members(), component);
+    drop_variables_of(&[Opt::NtasksPerGpu, Opt::NtasksPerTres], component);
+    if release >= Release::V24_11 {
+        drop_unread_gpus_per_task(component, release);
+    }
     // Older releases keep both, and the job is then refused.
     if release >= Release::V23_11 {
         drop_variables_of(&[Opt::CpusPerTask, Opt::CpusPerGpu], component);
-        settle_tres_per_task(component);
-    }
-    if release >= Release::V26_05 {
-        drop_types_without_a_count(component);
+        settle_tres_per_task(component, release);
     }
     if command == Command::Srun && release >= Release::V23_02 {
         drop_variable_for_tasks(component);
@@ -39,10 +40,12 @@ fn drop_variables_of(rivals: &[Opt], component: &mut Component) {
 }
 
 /// Each entry of `--tres-per-task` is a rival of the option that asks for the same resource.
-fn settle_tres_per_task(component: &mut Component) {
+fn settle_tres_per_task(component: &mut Component, release: Release) {
     let Some(list) = component.given(Opt::TresPerTask).cloned() else { return };
     let are_rivals = |entry: &[u8], option: &Setting| match option.name {
         Opt::CpusPerTask | Opt::CpusPerGpu => gres::cpus_in_list(entry).is_some(),
+        // 26.05 does not count an option that asks for no GPU as a rival.
+        Opt::GpusPerTask if option.is_empty() && release >= Release::V26_05 => false,
         Opt::GpusPerTask => {
             let (listed, own) = (gres::gpus_in_list(entry), option.gpus());
             listed.is_requested() && (!own.has_type() || listed.counts.keys().eq(own.counts.keys()))
@@ -65,12 +68,17 @@ fn settle_tres_per_task(component: &mut Component) {
     }
 }
 
-/// `--gpus-per-task=v100` once meant one GPU of that type, and now means none.
-fn drop_types_without_a_count(component: &mut Component) {
+/// `--gpus-per-task=v100` once meant one GPU of that type, and now means none. Before 26.05 Slurm also
+/// reads only the first of several types.
+fn drop_unread_gpus_per_task(component: &mut Component, release: Release) {
+    let most_entries = if release < Release::V26_05 { 1 } else { usize::MAX };
     let Some(gpus) = component.given(Opt::GpusPerTask) else { return };
     let has_count =
         |entry: &&[u8]| entry.contains(&b':') || !gres::gpus_in_option(entry).has_type();
-    component.set(gpus.with_value(bstr::join(",", gpus.text().split_str(",").filter(has_count))));
+    component.set(gpus.with_value(bstr::join(
+        ",",
+        gpus.text().split_str(",").take(most_entries).filter(has_count),
+    )));
 }
 
 /// srun works the tasks out from the nodes and `--ntasks-per-node`, in place of a count from a variable.

@@ -144,7 +144,7 @@ fn an_entry_of_tres_per_task_and_its_own_option_outrank_each_others_variables() 
 }
 
 #[test]
-fn a_gpu_type_for_each_task_needs_a_count_from_26_05() {
+fn a_gpu_type_for_each_task_needs_a_count_in_newer_releases() {
     is_read_alike("srun --gpus-per-task=v100 true", "");
     let frontend = Frontend::new();
     frontend.site(&format!("slurm.release = '{}'\n[profiles.p]\nrequire-gpu = true\n", release()));
@@ -152,7 +152,24 @@ fn a_gpu_type_for_each_task_needs_a_count_from_26_05() {
     let id = frontend.slurm("tinygpu", &format!("sbatch --parsable -H {options} --wrap=true"));
     let has_gpu = frontend.job("tinygpu", &id).contains_key("TresPerTask");
     let verdict = frontend.plan(&format!("sbatch.p {options} --wrap=true"))["verdict"].clone();
-    assert_eq!([has_gpu, verdict == "run"], [release() < "26.05"; 2]);
+    assert_eq!([has_gpu, verdict == "run"], [release() < "24.11"; 2]);
+}
+
+#[test]
+fn several_gpu_types_for_each_task_count_as_the_controller_records_them() {
+    let frontend = Frontend::new();
+    frontend.site(&format!("slurm.release = '{}'\n[profiles.p]\n", release()));
+    let options = "-p work -n1 --gpus-per-task=rtx3080:1,rtx2080ti:1";
+    let plan = frontend.plan(&format!("sbatch.p {options} --wrap=true"));
+    // No node has both types, so the job is accepted only if Slurm drops the second.
+    let line = format!("/usr/bin/sbatch -M tinygpu --test-only {options} --wrap=true");
+    let counted = (plan["components"][0]["gpus"].as_u64(), frontend.run(&line).status);
+    assert_eq!(counted, if release() == "24.11" { (Some(1), 0) } else { (Some(2), 1) });
+}
+
+#[test]
+fn ntasks_per_tres_outranks_the_variable_for_ntasks_per_gpu() {
+    is_read_alike("SLURM_NTASKS_PER_GPU=2 srun --ntasks-per-tres=8 -G1 true", "");
 }
 
 #[test]

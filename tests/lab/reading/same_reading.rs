@@ -89,8 +89,12 @@ fn agree(bench: &Bench, case: &Case, name: &str, component: &Value, dump: &Dump)
         ("gpus-per-task", Value::String(ours), Some(theirs)) if theirs == "(null)" => {
             ["", "0"].contains(&ours.as_str())
         }
-        // Slurm cannot be asked to spell this one alone, as it needs `--stepmgr`.
-        ("resv-ports", Value::Bool(true), Some(theirs)) if has("stepmgr") => theirs == "0",
+        // 24.11 shows this as written, but sends only the first entry, and only if that has a count.
+        ("gpus-per-task", Value::String(ours), Some(theirs))
+            if release() == "24.11" && (theirs.contains(',') || theirs == "v100") =>
+        {
+            theirs.split(',').next().filter(|entry| entry.contains(':')).unwrap_or_default() == ours
+        }
         // Slurm shows the entries of `--tres-per-task` under these names too.
         ("cpus-per-task", Value::Null, Some(count)) if has("tres-per-task") => {
             entries(&format!("cpu={count}")).is_subset(&per_task(component))
@@ -167,9 +171,8 @@ fn entries(list: &str) -> BTreeSet<(String, u64)> {
 fn per_task(component: &Value) -> BTreeSet<(String, u64)> {
     let value = |name: &str| component["options"][name]["value"].as_str();
     let cpus = value("cpus-per-task").map(|count| format!("cpu={count}"));
-    let gpus = value("gpus-per-task")
-        .filter(|gpus| !gpus.is_empty())
-        .map(|gpus| format!(",{gpus}").replace(',', ",gres/gpu:"));
+    let gpus = value("gpus-per-task").filter(|gpus| !gpus.is_empty());
+    let gpus = gpus.map(|gpus| format!(",{gpus}").replace(',', ",gres/gpu:"));
     let lists = [value("tres-per-task").map(String::from), cpus, gpus];
     lists.iter().flatten().flat_map(|list| entries(list)).collect()
 }
@@ -224,6 +227,8 @@ fn printed_alone(
     }
     let mut case = Case::of(command, "");
     case.args.push(word);
+    // Only a job that manages its own steps may reserve ports.
+    case.args.extend((name == "resv-ports" && command != "srun").then(|| "--stepmgr".into()));
     case.args.extend((command != "sbatch").then(|| "true".into()));
     let printed = match bench.slurm(&case) {
         Ok(mut dumps) => dumps[0].remove(name),
