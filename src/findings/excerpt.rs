@@ -4,13 +4,13 @@ use std::ops::Range;
 
 use bstr::{BString, ByteSlice};
 
-/// Bytes kept on each side of the mark, and of the mark itself.
-const REACH: usize = 72;
+/// How many bytes are kept of the marked part, and of the text on each side of it.
+const LONGEST_PART: usize = 72;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Excerpt {
     pub file: BString,
-    /// Both counted from 1; the column in characters.
+    /// The line and the column are counted from 1, and the column is in characters.
     pub line: usize,
     pub column: usize,
     pub before: BString,
@@ -31,20 +31,20 @@ impl Excerpt {
             column: before.chars().count() + 1,
             before: end_of(before),
             marked: start_of(marked),
-            after: if marked.len() > REACH { BString::default() } else { start_of(after) },
+            after: if marked.len() > LONGEST_PART { BString::default() } else { start_of(after) },
         }
     }
 }
 
 fn start_of(text: &[u8]) -> BString {
-    match text.char_indices().find(|&(start, ..)| start >= REACH) {
+    match text.char_indices().find(|&(start, ..)| start >= LONGEST_PART) {
         Some((cut, ..)) => [text.get(..cut).unwrap_or_default(), b"..."].concat().into(),
         None => text.into(),
     }
 }
 
 fn end_of(text: &[u8]) -> BString {
-    match text.char_indices().rev().find(|&(_, end, _)| end + REACH <= text.len()) {
+    match text.char_indices().rev().find(|&(_, end, _)| end + LONGEST_PART <= text.len()) {
         Some((_, cut, _)) => [b"...", text.get(cut..).unwrap_or_default()].concat().into(),
         None => text.into(),
     }

@@ -1,4 +1,4 @@
-//! The built-in findings. registry.toml explains each.
+//! The ids of the built-in findings. Each needs an entry in registry.toml, which explains it.
 
 use super::Severity;
 
@@ -64,6 +64,7 @@ ids! {
     PbsNodeProperty "pbs-node-property" Warning,
     PbsOverridesSbatch "pbs-overrides-sbatch" Warning,
     PbsVariable "pbs-variable" Warning,
+    // Add new ids at the end. `is_optional_in_tests` knows them by their place in this list.
     OptionConflict "option-conflict" Warning,
     UnwritableFolder "unwritable-folder" Warning,
 }
@@ -78,8 +79,8 @@ impl Id {
         matches!(self, Self::ClusterConflict | Self::InsideOtherJob)
     }
 
-    /// A site's `[[tests]]` list their findings in full. So that they go on passing, a warning that came
-    /// after the first release counts only in a test that names it. Such ids go at the end of the list.
+    /// A site's `[[tests]]` list all the findings that they expect, so a new warning would break them.
+    /// A warning that came after the first release therefore counts only in a test that names it.
     pub fn is_optional_in_tests(self) -> bool {
         self > Self::PbsVariable && self.severity() == Severity::Warning
     }

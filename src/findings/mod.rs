@@ -36,9 +36,9 @@ pub struct Finding {
     pub message: String,
     pub source: Option<Source>,
     pub fix: Option<Fix>,
-    /// Shown in brackets after the fix, or alone as a note.
+    /// A remark that is shown in brackets after the fix, or as a note if there is no fix.
     pub aside: Option<String>,
-    /// The site's own words, as it wrote them.
+    /// The `message` of the site's rule, as the site wrote it.
     pub advice: Option<String>,
     /// Slurm itself would refuse the job, or could not start it.
     pub stops_the_job: bool,

@@ -23,7 +23,7 @@ impl Scope {
     }
 }
 
-/// As "Slurm 23.02 and later".
+/// Names the releases for a message, as in "Slurm 23.02 and later".
 pub fn in_words(Releases { first, last }: Releases) -> String {
     match (first, last) {
         (_, Release::NEWEST) => format!("Slurm {first} and later"),

@@ -44,3 +44,61 @@ pub fn findings(submission: Submission<'_>) -> Vec<Finding> {
     output::check(submission, &mut findings);
     findings.into_findings()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::environment::Environment;
+    use crate::findings::{Fix, apply};
+    use crate::machine::Imagined;
+    use crate::request::{CommandLine, Request};
+    use crate::slurm::command::Command;
+    use crate::slurm::options::{Installation, Table};
+
+    /// The script after one round of the fixes that are safe, or of those that are not.
+    fn fixed(script: &str, is_safe: bool) -> String {
+        let machine = &Imagined { script: Some(script.into()), ..Imagined::default() };
+        let (env, slurm) = (&Environment::default(), Installation::default());
+        let table = Table::of(Command::Sbatch, &slurm);
+        let line = &CommandLine::read(Command::Sbatch, Vec::new(), env, table, machine);
+        let request = &Request::read(line, env, table, machine, None).unwrap();
+        let found = findings(Submission {
+            request,
+            line,
+            table,
+            env,
+            machine,
+            added: &[],
+            may_be_routed: false,
+        });
+        let fixes = found.iter().filter_map(|finding| match &finding.fix {
+            Some(Fix::Script(fix)) if fix.is_safe == is_safe => Some(fix),
+            _ => None,
+        });
+        String::from_utf8(apply(script.as_bytes(), fixes)).unwrap()
+    }
+
+    #[test]
+    fn the_safe_fixes_are_applied_together_with_no_knowledge_of_their_findings() {
+        assert_eq!(
+            fixed(
+                "#!/bin/sh\n#SBATCH --time=2h --mem=1.5G\n#SBATCH \u{2013}n 2\n#SBATCH --qos = a\n",
+                true
+            ),
+            "#!/bin/sh\n#SBATCH --time=2:00:00 --mem=1536M\n#SBATCH -n 2\n#SBATCH --qos=a\n"
+        );
+        assert_eq!(fixed("#!/bin/sh\r\ntrue\r\n", true), "#!/bin/sh\ntrue\n");
+        assert_eq!(fixed("\u{feff}#!/bin/sh\n", true), "#!/bin/sh\n");
+    }
+
+    #[test]
+    fn a_guess_is_not_safe() {
+        let script =
+            "#!/bin/sh\n#SBATCH -t HH:MM --mem=1,5G\necho $PBS_NP $PBS_QUEUE\n#SBATCH -n 2";
+        assert_eq!(fixed(script, true), script);
+        assert_eq!(
+            fixed(script, false),
+            "#!/bin/sh\n#SBATCH -t 1:00:00 --mem=1536M\n#SBATCH -n 2\necho $SLURM_NTASKS $SLURM_JOB_PARTITION\n"
+        );
+    }
+}

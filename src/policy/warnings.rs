@@ -29,8 +29,8 @@ pub fn of(
         added: defaults,
         may_be_routed: policy.is_some(),
     });
-    let sidestepped = policy.and_then(|policy| partition_sidestepped(call, request, policy));
-    if let Some(own) = &sidestepped {
+    let of_partition = policy.and_then(|policy| empty_partition(call, request, policy));
+    if let Some(own) = &of_partition {
         // It says more than lint's finding about the same option.
         of_lint.retain(|other| (&other.id, &other.source) != (&own.id, &own.source));
     }
@@ -38,7 +38,7 @@ pub fn of(
         environment_dropped(call, request, defaults),
         job_id_suffix(request),
         dry_run_ignored(call),
-        sidestepped,
+        of_partition,
     ]
     .into_iter()
     .flatten()
@@ -46,9 +46,9 @@ pub fn of(
     .collect()
 }
 
-/// An empty `--partition` silences our default, and releases after 24.11 then take Slurm's own.
-/// Outside a script, that is taken to be the purpose.
-fn partition_sidestepped(call: &Call<'_>, request: &Request, policy: &Policy) -> Option<Finding> {
+/// An empty `--partition` keeps the site's default from being added, and releases after 24.11 then use
+/// Slurm's default partition. Outside a script, we assume that the user wants that.
+fn empty_partition(call: &Call<'_>, request: &Request, policy: &Policy) -> Option<Finding> {
     let mut partitions = request.components.iter().filter_map(|job| job.get(Opt::Partition));
     let empty = partitions.find(|it| it.is_empty() && matches!(it.origin, Origin::Script(_)))?;
     let message = format!(

@@ -33,7 +33,7 @@ pub struct RefusedWord {
 
 #[derive(Debug, Default)]
 pub struct Directives {
-    /// One for each component, so at least one.
+    /// The directives of each component of the job. There is always at least one section.
     pub sections: Vec<Vec<Directive>>,
     /// The number of the line at which sbatch stops reading.
     pub first_command: Option<usize>,

@@ -37,7 +37,7 @@ pub fn read(script: &[u8], table: Table<'_>) -> Foreign {
     Foreign { refused, ..foreign }
 }
 
-/// The lines in which sbatch looks for them.
+/// The lines in which sbatch looks for `#PBS` and `#BSUB`.
 pub fn scanned(script: &[u8]) -> impl Iterator<Item = Line<'_>> {
     let mut others = 0;
     words::lines(script).take_while(move |line| {

@@ -13,11 +13,12 @@ pub enum Token<'t, 'w> {
     Operand { word: usize },
 }
 
+/// Why getopt refuses a word that starts with a dash.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum OptionError {
     UnknownName,
     UnknownLetter(u8),
-    /// With the names that it could mean.
+    /// A shortened name, with the full names that it could mean.
     Ambiguous(Vec<String>),
     MissingValue,
     UnwantedValue,

@@ -41,7 +41,8 @@ pub fn translate(
     }
 }
 
-/// Where types accumulate, they add to those of earlier lines, and `n` silences only its own line.
+/// In releases where mail types accumulate, they add to those of earlier lines, and `n` silences only
+/// its own line.
 fn mail_types(letters: &[u8], so_far: &Foreign, release: Release) -> String {
     let earlier = so_far.options.get(&Opt::MailType).and_then(|mail| mail.directive.value.as_ref());
     let earlier = earlier.filter(|_| keywords::mail_types_accumulate(release));

@@ -13,7 +13,7 @@ use super::words::Place;
 pub struct Foreign {
     pub options: BTreeMap<Opt, Translated>,
     pub refused: Vec<RefusedWord>,
-    /// `#PBS -V`. sbatch ignores it, but its author counts on the environment.
+    /// Whether there is a `#PBS -V`. sbatch ignores it, but the script's author counts on the environment.
     pub exports_all: bool,
 }
 
@@ -23,7 +23,7 @@ pub struct Translated {
     pub merge: Merge,
 }
 
-/// How a value meets the one that the `#SBATCH` lines gave.
+/// How a value is combined with the one that the `#SBATCH` lines gave.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Merge {
     Replace,

@@ -75,9 +75,9 @@ pub enum End {
     Separator(Place),
     /// At a word such as `""`, which is dropped with the rest of its line.
     EmptyWord(Place),
-    /// Fatal to sbatch. The word is kept as far as it goes.
+    /// At a quote that is not closed, which sbatch refuses. The word is kept as far as it goes.
     UnclosedQuote(Place),
-    /// Fatal to sbatch.
+    /// At a word that starts with a colon, which sbatch refuses.
     LeadingColon(Place),
 }
 
