@@ -119,6 +119,29 @@ pub fn mail_types(list: &[u8]) -> String {
     list.split_str(",").take(MAIL_TYPES.len()).filter_map(meant).collect::<Vec<_>>().join(",")
 }
 
+pub const PLACEHOLDER_ADVICE: &str =
+    "this looks like a template's placeholder, which must be filled in first";
+
+/// Whether the text has `{{ n }}`, `{N}`, `<N>`, `@N@` or `__N__`. Only its author knows what belongs there.
+pub fn has_placeholder(text: &[u8]) -> bool {
+    let is_enclosed = |open: u8, close: u8| {
+        let mut starts = text.iter().zip(0_usize..).filter(|(byte, _)| **byte == open);
+        starts.any(|(_, at)| {
+            let (before, after) = text.split_at_checked(at + 1).unwrap_or_default();
+            let is_in_name =
+                |c: char| c.is_ascii_alphanumeric() || c == '_' || c == ' ' && open == b'<';
+            !before.ends_with(b"${")
+                && after.first().is_some_and(u8::is_ascii_alphabetic)
+                && after.trim_start_with(is_in_name).first() == Some(&close)
+        })
+    };
+    text.contains_str("{{")
+        || text.find_iter("__").nth(1).is_some()
+        || is_enclosed(b'{', b'}')
+        || is_enclosed(b'<', b'>')
+        || is_enclosed(b'@', b'@')
+}
+
 /// A time or size that ends in its unit, such as `2h` or `1.5G`, can mean only one thing. A comma
 /// may be a decimal point or group thousands.
 pub fn has_one_reading(grammar: Grammar, text: &[u8]) -> bool {

@@ -99,6 +99,12 @@ pub struct Resource<'s> {
 }
 
 impl Resource<'_> {
+    /// Whether a colon and another value follow, as in `filesystems=grand:home`.
+    pub fn has_more_values(self) -> bool {
+        let next = self.field.between(self.whole.span().end + 1, b':').text;
+        !next.is_empty() && !next.contains(&b'=')
+    }
+
     pub fn fate(self) -> Fate {
         let row =
             RESOURCES.iter().find(|(name, ..)| self.name.eq_ignore_ascii_case(name.as_bytes()));

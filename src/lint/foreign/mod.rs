@@ -136,13 +136,17 @@ fn report_refused(
     };
     findings.close_line(place.line);
     findings.add(id, Effect::StopsTheJob, |finding| {
-        let (word, (before, _)) = (edit::written(script, place), edit::around(script, place));
-        let fix = match before.trim_ascii_end() {
-            kept if kept.len() > marker.len() => {
-                let blanks = place.span.start - (before.len() - kept.len())..place.span.start;
-                Fix::edits(&script.text, [Edit::new(blanks, " # ")])
-            }
-            _ => edit::delete_line(script, place.line),
+        let (word, (before, after)) = (edit::written(script, place), edit::around(script, place));
+        let kept = before.trim_ascii_end();
+        let hides_options = after.split_str("#").next().unwrap_or_default().contains_str(" -");
+        // sbatch takes LSF's `-nnodes 8` for `-n nodes` and a stray 8, so the refused word is not the mistake.
+        let fix = if marker == "#BSUB" || hides_options {
+            None
+        } else if kept.len() > marker.len() {
+            let blanks = place.span.start - (before.len() - kept.len())..place.span.start;
+            Some(Fix::edits(&script.text, [Edit::new(blanks, " # ")]))
+        } else {
+            Some(edit::delete_line(script, place.line))
         };
         let newer = match error {
             Some(OptionError::UnknownLetter(letter)) => {
@@ -153,7 +157,8 @@ fn report_refused(
         let aside = newer.map(|spec| {
             format!("it is translated in {}", names::releases_with(std::slice::from_ref(spec)))
         });
-        Finding { aside, ..finding }
+        let advice = || format!("write the {marker} line as #SBATCH options");
+        Finding { aside: aside.or(fix.is_none().then(advice)), ..finding }
             .saying(format!(
                 "sbatch reads {marker} lines, and refuses \"{}\", which {cause}",
                 shown(word)

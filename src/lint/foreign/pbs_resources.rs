@@ -212,6 +212,8 @@ impl List<'_> {
                 ))
                 .at(self.source(resource.whole));
             match resource.fate() {
+                _ if resource.has_more_values() => finding
+                    .aside("ask for it with an #SBATCH option, or remove it with all its values"),
                 Fate::DroppedFor(option, start) => {
                     let value = edit::quoted(resource.value.text);
                     let word = [format!("--{option}={start}").as_bytes(), &value].concat();

@@ -73,6 +73,9 @@ pub fn report(
         let finding = finding
             .saying(format!("--{} takes {form}, not \"{}\"", setting.name, shown(setting.text())))
             .at(request.source(setting));
+        if repairs::has_placeholder(setting.text()) {
+            return finding.aside(repairs::PLACEHOLDER_ADVICE);
+        }
         match separate_pbs_resources(request, setting) {
             Some(fix) => {
                 finding.fix(fix).aside("sbatch takes the next resource for part of this one")

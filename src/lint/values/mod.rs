@@ -164,14 +164,17 @@ fn report_leading_equals(
 ) {
     findings.add(Id::BadValue, effect, |finding| {
         let meant = setting.text().trim_start_with(|c| c == '=');
-        finding
+        let finding = finding
             .saying(format!(
                 "the = is part of the value here, so --{} gets \"{}\"",
                 setting.name,
                 shown(setting.text())
             ))
-            .at(request.source(setting))
-            .fix(edit::rewrite_option(request, setting, meant))
+            .at(request.source(setting));
+        if setting.name == Opt::Distribution && meant.first().is_some_and(u8::is_ascii_digit) {
+            return finding.aside(format!("for memory, write --mem={}", shown(meant)));
+        }
+        finding.fix(edit::rewrite_option(request, setting, meant))
     });
 }
 

@@ -55,6 +55,8 @@ struct Diagnosis {
     /// The name to write instead.
     meant: Option<String>,
     aside: Option<String>,
+    /// The author surely wants some option here, so removing the word would be no fix.
+    is_wanted: bool,
 }
 
 pub fn report(
@@ -72,12 +74,13 @@ pub fn report(
         let fix = match &diagnosis.meant {
             Some(meant) => {
                 let written = edit::written(script, &word.place);
-                edit::replace(script, &word.place, renamed(written, meant, line.table))
+                Some(edit::replace(script, &word.place, renamed(written, meant, line.table)))
             }
+            None if diagnosis.is_wanted => None,
             None => {
                 let is_value = |next: &&_| !is_option(next) && !word.text.contains(&b'=');
                 let last = line.words.get(index + 1).filter(is_value).unwrap_or(word);
-                edit::remove(script, &edit::spanning(&word.place, &last.place))
+                Some(edit::remove(script, &edit::spanning(&word.place, &last.place)))
             }
         };
         diagnosis.fill(finding).at(edit::source(script, &word.place)).fix(fix)
@@ -159,9 +162,10 @@ pub fn check_command_line(submission: Submission<'_>, findings: &mut Collector) 
         let diagnosis = diagnose(line.command, table, error, word);
         let name = name_in(word);
         let fix = match &diagnosis.meant {
-            Some(meant) => Fix::Use(renamed(word, meant, table).into()),
+            Some(meant) => Some(Fix::Use(renamed(word, meant, table).into())),
+            None if matches!(error, OptionError::Ambiguous(_)) => None,
             None if table.exactly(name).is_none() && !table.rows(name).is_empty() => {
-                Fix::Remove([b"--", name].concat().into())
+                Some(Fix::Remove([b"--", name].concat().into()))
             }
             None => continue,
         };
@@ -213,7 +217,7 @@ fn diagnose(command: Command, table: Table<'_>, error: &OptionError, word: &[u8]
     let (message, meant, aside) = match (error, successor(name)) {
         (OptionError::Ambiguous(names), _) => (
             format!("{option} is the start of several options, so {program} refuses it"),
-            guess.or(names.iter().map(String::as_str).min_by_key(|name| name.len())),
+            guess.or_else(|| likely_full_name(table, name, names)),
             Some(format!("it could be {}", listed(names.iter().map(|name| format!("--{name}"))))),
         ),
         (OptionError::UnwantedValue, _) => {
@@ -264,7 +268,30 @@ fn diagnose(command: Command, table: Table<'_>, error: &OptionError, word: &[u8]
             )
         }
     };
-    Diagnosis { message, meant: meant.map(String::from), aside }
+    if let [b'-', b'-', letter] | [b'-', b'-', letter, b'=', ..] = word
+        && let Some(spec) = table.by_letter(*letter)
+    {
+        let aside = format!("for --{}, write -{} with one dash", spec.long, shown([*letter]));
+        return Diagnosis {
+            message,
+            meant: meant.map(String::from),
+            aside: Some(aside),
+            is_wanted: true,
+        };
+    }
+    let is_wanted = matches!(error, OptionError::Ambiguous(_));
+    Diagnosis { message, meant: meant.map(String::from), aside, is_wanted }
+}
+
+/// `--gpu` and `--ntask` lack only their last letter, and `--spread` had one meaning until a later
+/// release added another. Any other start says too little.
+fn likely_full_name<'n>(table: Table<'_>, start: &[u8], names: &'n [String]) -> Option<&'n str> {
+    let names = || names.iter().map(String::as_str).filter(|_| start.len() >= 3);
+    let is_old = |name: &&str| {
+        table.rows(name.as_bytes()).iter().any(|row| row.releases.contains(Release::OLDEST))
+    };
+    let only_old = names().find(is_old).filter(|_| names().filter(is_old).count() == 1);
+    names().find(|name| name.len() == start.len() + 1).or(only_old)
 }
 
 impl Diagnosis {

@@ -6,11 +6,7 @@ use crate::lint::repairs;
 use crate::slurm::Opt;
 use crate::slurm::options::OptionSpec;
 use crate::slurm::values::{Grammar, array, digits, gres};
-
-/// Words that give away an explanation, where any word could be a name.
-const PROSE: &str = "a an and are as be by change default feature features for here if in is it job \
-    jobs list name needed node nodes not of on only optional or partition partitions queue \
-    request required run select set the this to type use we which with you your";
+use crate::slurm::words::Word;
 
 /// `pieces` are the option's value and the words after it. `None` if those read as an explanation.
 pub fn value(spec: &OptionSpec, pieces: &[&[u8]]) -> Option<Vec<u8>> {
@@ -35,7 +31,9 @@ pub fn value(spec: &OptionSpec, pieces: &[&[u8]]) -> Option<Vec<u8>> {
                 }
                 // Slurm would read the 80GB of `gpu:a100 80GB` as a count.
                 [only] => is_number(only),
-                [kind, count] => is_name(kind.trim_with(|c| c == ':')) && is_number(count),
+                [kind, count] => {
+                    is_name_with_digit(kind.trim_with(|c| c == ':')) && is_number(count)
+                }
                 _ => false,
             };
             (is_whole && !is_number(given))
@@ -43,13 +41,29 @@ pub fn value(spec: &OptionSpec, pieces: &[&[u8]]) -> Option<Vec<u8>> {
         }
         (Grammar::MailTypes, _) => list_of(|it| Grammar::MailTypes.is_keyword(it)),
         (_, Opt::MailUser) => list_of(|it| it.contains(&b'@')),
-        (_, Opt::Exclude | Opt::Nodelist) => list_of(|it| is_name(it) && has_digit(it)),
-        (_, Opt::Partition | Opt::Constraint | Opt::Clusters) => list_of(is_name),
+        (_, Opt::Exclude | Opt::Nodelist | Opt::Partition | Opt::Constraint | Opt::Clusters) => {
+            list_of(is_name_with_digit)
+        }
         (_, Opt::Export) => list_of(|it| it.contains(&b'=')),
         (_, Opt::Dependency) if items().all(is_number) => Some(with(":")),
         (_, Opt::Dependency | Opt::Licenses) => list_of(|it| it.contains(&b':') && has_digit(it)),
         (_, Opt::Array) if matches!(strays, [[b'%', ..]]) => Some(bstr::concat(pieces)),
         (_, Opt::Array) => list_of(|it| array::size(it).is_some()),
+        _ => None,
+    }
+}
+
+/// What would join the words to the value, if they could as well be names as an explanation.
+pub fn separator_if_in_doubt(spec: &OptionSpec, strays: &[Word]) -> Option<char> {
+    match (spec.name, strays) {
+        (Opt::Partition | Opt::Constraint | Opt::Clusters, _) => {
+            let items = strays.iter().flat_map(|word| word.text.split_str(","));
+            items.filter(|item| !item.is_empty()).all(is_name).then_some(',')
+        }
+        (_, [kind, count]) if spec.grammar.has_gres_entries() => {
+            let is_name = is_name(kind.text.trim_with(|c| c == ':'));
+            (is_name && digits(&count.text).is_some()).then_some(':')
+        }
         _ => None,
     }
 }
@@ -69,9 +83,13 @@ fn has_digit(word: &[u8]) -> bool {
     word.iter().any(u8::is_ascii_digit)
 }
 
+/// The digit tells a name such as `a100` from a word of an explanation.
+fn is_name_with_digit(word: &[u8]) -> bool {
+    is_name(word) && has_digit(word)
+}
+
 fn is_name(word: &[u8]) -> bool {
     word.first().is_some_and(u8::is_ascii_alphanumeric)
         && digits(word).is_none()
         && word.iter().all(|byte| byte.is_ascii_alphanumeric() || b"-_[]".contains(byte))
-        && !PROSE.split(' ').any(|prose| word.eq_ignore_ascii_case(prose.as_bytes()))
 }

@@ -8,7 +8,7 @@ use super::line::{DirectiveLine, is_option};
 use super::rejoin;
 use crate::findings::{Fix, Id};
 use crate::lint::collector::{Collector, Effect};
-use crate::lint::edit;
+use crate::lint::{edit, repairs};
 use crate::slurm::Opt;
 use crate::slurm::options::{Argument, OptionSpec};
 use crate::slurm::words::Word;
@@ -36,13 +36,21 @@ pub fn report(
         let rest = line.words.get(index..).unwrap_or_default();
         let count = 1 + rest.iter().skip(1).take_while(|word| !is_option(word)).count();
         let strays = rest.get(..count).unwrap_or_default();
-        let fix = as_option(line, index)
-            .or_else(|| {
-                let (spec, words) = previous?;
-                as_value(line, spec, words, strays, count == rest.len())
-            })
-            .or_else(|| as_comment(line, strays, count == rest.len()));
-        finding.saying(message).at(edit::source(line.script, &word.place)).fix(fix)
+        let finding = finding.saying(message).at(edit::source(line.script, &word.place));
+        let written = line.words.iter().map(|word| edit::written(line.script, &word.place));
+        if repairs::has_placeholder(&bstr::join(" ", written)) {
+            return finding.aside(repairs::PLACEHOLDER_ADVICE);
+        }
+        let fix = as_option(line, index).or_else(|| {
+            let (spec, words) = previous.clone()?;
+            as_value(line, spec, words, strays, count == rest.len())
+        });
+        match previous.and_then(|(spec, _)| rejoin::separator_if_in_doubt(spec, strays)) {
+            Some(separator) if fix.is_none() => finding.aside(format!(
+                "join the words of one value with \"{separator}\", and put # before an explanation"
+            )),
+            _ => finding.fix(fix.or_else(|| as_comment(line, strays, count == rest.len()))),
+        }
     });
 }
 

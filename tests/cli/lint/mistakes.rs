@@ -18,8 +18,41 @@ fn each_mistake_has_one_finding_and_none_once_fixed() {
             let severity = if mistake.slurm == Slurm::Refuses { "error" } else { "warning" };
             assert_eq!(finding["severity"], severity, "{:?}", mistake.script.as_bstr());
         }
+        if mistake.once_fixed == samples::NO_FIX {
+            assert_eq!(finding.get("fix"), None);
+            continue;
+        }
         job.apply(&finding);
         job.assert_quiet();
+    }
+}
+
+#[test]
+fn where_a_fix_would_be_a_wild_guess_the_finding_gives_advice_alone() {
+    let sandbox = Sandbox::new();
+    for (line, id, advice) in [
+        ("#SBATCH -m=4G", "bad-value", "for memory, write --mem=4G"),
+        ("#SBATCH --t 30", "ambiguous-option", "for --time, write -t with one dash"),
+        ("#SBATCH --n 2", "ambiguous-option", "for --ntasks, write -n with one dash"),
+        ("#SBATCH --N=2", "unknown-option", "for --nodes, write -N with one dash"),
+        ("#SBATCH --mem-per=1G", "ambiguous-option", "--mem-per-cpu"),
+        ("#SBATCH --nodes={NODES}", "bad-value", "placeholder"),
+        ("#SBATCH --time={{ time }}", "stray-word", "placeholder"),
+        ("#SBATCH --array=1-@@N@@", "bad-value", "placeholder"),
+        ("#SBATCH --mem=__MEM__", "bad-size", "placeholder"),
+        ("#SBATCH --account=<your project>", "stray-word", "placeholder"),
+        ("#SBATCH -p short long", "stray-word", "one value with \",\""),
+        ("#SBATCH --gres=gpu tesla 2", "stray-word", "one value with \":\""),
+        ("#BSUB -eo err", "stray-word", "as #SBATCH options"),
+        ("#BSUB -nnodes 8", "stray-word", "as #SBATCH options"),
+        ("#BSUB -gpu \"num=1\"", "unknown-option", "as #SBATCH options"),
+        ("#PBS -X -N x", "unknown-option", "as #SBATCH options"),
+        ("#PBS -l filesystems=grand:home", "pbs-resource-dropped", "with all its values"),
+    ] {
+        let finding = Job::new(&sandbox, LINT, format!("#!/bin/sh\n{line}\ntrue\n")).only(id);
+        assert_eq!(finding.get("fix"), None, "{line}");
+        let printed = sandbox.run(LINT).stderr;
+        assert!(printed.split_once("= note: ").unwrap().1.contains(advice), "{printed}");
     }
 }
 

@@ -14,6 +14,9 @@ pub enum Slurm {
 /// The finding's id, the lines after `#!`, what Slurm does, and what it records after the fix.
 type Sample = (&'static str, &'static str, Slurm, &'static str);
 
+/// In place of what Slurm records after the fix: the finding gives advice and has no fix.
+pub const NO_FIX: &str = "no fix";
+
 const NO_TIME: Slurm = Records("TimeLimit=1-00:00:00");
 const HOUR: &str = "TimeLimit=01:00:00";
 const NO_GPU: Slurm = Records("mem=1000M,node=1,billing=1\n");
@@ -44,7 +47,7 @@ const DIRECTIVES: &[Sample] = &[
     ("stray-word", "#SBATCH --exclude=tg060 is broken", Refuses, "ExcNodeList=tg060\n"),
     ("stray-word", "#SBATCH --mail-type=BEGIN END FAIL", Refuses, "MailType=BEGIN,END,FAIL"),
     ("stray-word", "#SBATCH --partition=work a100", Refuses, "Partition=work,a100"),
-    ("stray-word", "#SBATCH --partition=work the default", Refuses, "Partition=work "),
+    ("stray-word", "#SBATCH --partition=work the default", Refuses, NO_FIX),
     ("stray-word", "#SBATCH --time=0 12:00:00", Refuses, "TimeLimit=12:00:00"),
     ("stray-word", "#SBATCH --time=1 12:00:00", Refuses, "TimeLimit=1-12:00:00"),
     ("stray-word", "#SBATCH --mem=4 GB per node", Refuses, "MinMemoryNode=4G"),
@@ -62,7 +65,7 @@ const DIRECTIVES: &[Sample] = &[
     ("unknown-option", "#SBATCH --container-image ubuntu -t 60", Refuses, HOUR),
     ("unknown-option", "#SBATCH -j oe", Refuses, ""),
     ("unknown-option", "#PBS -X", Refuses, ""),
-    ("unknown-option", "#BSUB -J x -R rusage", Refuses, "JobName=x"),
+    ("unknown-option", "#BSUB -J x -R rusage", Refuses, NO_FIX),
     ("unknown-option", "#SBATCH -p v100 --gres:gpu:v100:2", Refuses, "TresPerNode=gres:gpu:v100:2\n"),
     ("ambiguous-option", "#SBATCH --cpus=4", Refuses, "CPUs/Task=4"),
     ("ambiguous-option", "#SBATCH --gpu 1", Refuses, "gres/gpu=1"),
@@ -241,7 +244,6 @@ pub struct Mistake {
     pub script: Vec<u8>,
     pub slurm: Slurm,
     /// Empty where it is enough that Slurm accepts the script.
-    #[allow(dead_code, reason = "only the lab can ask")]
     pub once_fixed: &'static str,
 }
 

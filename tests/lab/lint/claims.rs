@@ -41,6 +41,9 @@ fn fault(frontend: &Frontend, mistake: &Mistake) -> Option<String> {
         (Slurm::Fails, Ok(_)) if final_state(frontend) == "FAILED" => {}
         (_, outcome) => return Some(format!("before the fix: {outcome:?}")),
     }
+    if mistake.once_fixed == samples::NO_FIX {
+        return None;
+    }
     job.apply(&finding);
     match record(frontend) {
         Ok(_) if mistake.slurm == Slurm::Fails && final_state(frontend) != "COMPLETED" => {
