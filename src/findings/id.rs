@@ -1,6 +1,19 @@
 //! The ids of the built-in findings. Each needs an entry in registry.toml, which explains it.
 
-use super::Severity;
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Severity {
+    Error,
+    Warning,
+}
+
+impl Severity {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Error => "error",
+            Self::Warning => "warning",
+        }
+    }
+}
 
 macro_rules! ids {
     ($($variant:ident $name:literal $severity:ident,)*) => {
@@ -106,5 +119,15 @@ impl FindingId {
             Self::BuiltIn(id) => Some(*id),
             Self::Rule(_) => None,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Id;
+
+    #[test]
+    fn no_new_id_stands_among_those_of_the_first_release() {
+        assert_eq!(Id::ALL.iter().filter(|&&id| id <= Id::PbsVariable).count(), 41);
     }
 }

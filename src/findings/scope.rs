@@ -1,6 +1,7 @@
 //! Decides whether and how a finding is shown that is true of only some of Slurm's releases.
 
-use super::{Finding, Severity};
+use super::finding::Finding;
+use super::id::Severity;
 use crate::slurm::release::{Release, Releases};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

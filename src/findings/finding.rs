@@ -1,0 +1,95 @@
+//! One thing that is wrong with a request: what it is, where it is, and what to do about it.
+
+use bstr::BString;
+
+use super::excerpt::Excerpt;
+use super::fix::Fix;
+use super::id::{FindingId, Id, Severity};
+
+/// Users' text in `message` and `aside` has been through `text::shown`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Finding {
+    pub id: FindingId,
+    pub severity: Severity,
+    pub message: String,
+    pub source: Option<Source>,
+    pub fix: Option<Fix>,
+    /// A remark that is shown in brackets after the fix, or as a note if there is no fix.
+    pub aside: Option<String>,
+    /// The `message` of the site's rule, as the site wrote it.
+    pub advice: Option<String>,
+    /// Slurm itself would refuse the job, or could not start it.
+    pub stops_the_job: bool,
+    /// It is true of only some of the releases that the site may run.
+    pub depends_on_release: bool,
+}
+
+/// Where the offending value came from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Source {
+    File(Excerpt),
+    Arguments(Vec<BString>),
+    Variable {
+        name: BString,
+        value: BString,
+    },
+    /// A line of `~/.slurm/defaults`.
+    UserDefaults {
+        line: usize,
+        word: BString,
+    },
+    /// An option that the site added, with the reason.
+    Site {
+        word: BString,
+        reason: String,
+    },
+}
+
+impl Finding {
+    /// A finding with the severity that its id has unless the site says otherwise.
+    pub fn new(id: Id, message: impl Into<String>) -> Self {
+        Self::named(FindingId::BuiltIn(id), id.severity(), message.into())
+    }
+
+    pub fn named(id: FindingId, severity: Severity, message: String) -> Self {
+        let (source, fix, aside, advice, stops_the_job, depends_on_release) = Default::default();
+        Self {
+            id,
+            severity,
+            message,
+            source,
+            fix,
+            aside,
+            advice,
+            stops_the_job,
+            depends_on_release,
+        }
+    }
+
+    pub fn saying(self, message: impl Into<String>) -> Self {
+        Self { message: message.into(), ..self }
+    }
+
+    pub fn at(self, source: impl Into<Option<Source>>) -> Self {
+        Self { source: source.into(), ..self }
+    }
+
+    pub fn fix(self, fix: impl Into<Option<Fix>>) -> Self {
+        Self { fix: fix.into(), ..self }
+    }
+
+    pub fn aside(self, aside: impl Into<String>) -> Self {
+        Self { aside: Some(aside.into()), ..self }
+    }
+
+    pub fn excerpt(&self) -> Option<&Excerpt> {
+        match &self.source {
+            Some(Source::File(excerpt)) => Some(excerpt),
+            _ => None,
+        }
+    }
+
+    pub fn is_error(&self) -> bool {
+        self.severity == Severity::Error
+    }
+}
