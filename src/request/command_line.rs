@@ -22,10 +22,10 @@ pub struct CommandLine {
     /// As typed. The indices below point into these.
     pub args: Vec<BString>,
     /// The options of each component. At least one.
-    pub stretches: Vec<Stretch>,
+    pub components: Vec<ComponentArguments>,
     /// sbatch first reads its arguments with every `:` deleted, even one that is an option's value.
     /// These are the options that it then finds. Empty if there is no `:`.
-    pub first_pass: Vec<Rc<Setting>>,
+    pub settings_without_colons: Vec<Rc<Setting>>,
     /// sbatch's script, or a query's plain words.
     pub operands: Vec<usize>,
     /// Our own `--dry-run`, which Slurm must not see.
@@ -39,8 +39,10 @@ pub struct CommandLine {
     is_external: bool,
 }
 
+/// One component's part of the command line.
 #[derive(Debug)]
-pub struct Stretch {
+pub struct ComponentArguments {
+    /// The index of its first word.
     pub start: usize,
     pub settings: Vec<Rc<Setting>>,
 }
@@ -57,28 +59,29 @@ impl CommandLine {
         let mut line = Self::empty(command, args);
         let mut start = Some(0);
         while let Some(from) = start {
-            let end = line.read_stretch(from, permutes, env, table, machine);
+            let end = line.read_component(from, permutes, env, table, machine);
             start = end.and_then(|end| line.separator(end)).map(|colon| colon + 1);
         }
         if command == Command::Sbatch && line.args.iter().any(|word| word == ":") {
             line.read_without_colons(env, table, machine);
         }
-        // From 26.05 only the first component's counts.
+        // From 26.05 only the first component's `--external` counts.
         let counted = if table.release() >= Release::V26_05 { 1 } else { usize::MAX };
         let mut settings =
-            line.stretches.iter().take(counted).flat_map(|stretch| &stretch.settings);
+            line.components.iter().take(counted).flat_map(|component| &component.settings);
         line.is_external = settings.any(|setting| setting.name == Opt::External);
-        line.only_prints |= line.option_errors.is_empty() && line.prints_once_read();
+        line.only_prints |= line.option_errors.is_empty() && line.prints_after_parsing();
         line
     }
 
     fn empty(command: Command, args: Vec<BString>) -> Self {
-        let (stretches, first_pass, operands, dry_runs, option_errors) = Default::default();
+        let (components, settings_without_colons, operands, dry_runs, option_errors) =
+            Default::default();
         Self {
             command,
             args,
-            stretches,
-            first_pass,
+            components,
+            settings_without_colons,
             operands,
             dry_runs,
             option_errors,
@@ -88,8 +91,8 @@ impl CommandLine {
         }
     }
 
-    /// Returns the index of the plain word that ends the stretch.
-    fn read_stretch(
+    /// Returns the index of the plain word that ends the component's options.
+    fn read_component(
         &mut self,
         start: usize,
         permutes: bool,
@@ -97,7 +100,7 @@ impl CommandLine {
         table: Table<'_>,
         machine: &dyn Machine,
     ) -> Option<usize> {
-        let mut stretch = Stretch { start, settings: Vec::new() };
+        let mut component = ComponentArguments { start, settings: Vec::new() };
         let mut typed: (Range<usize>, Rc<[BString]>) = (0..0, Rc::new([]));
         let (mut end, mut chdir) = (None, None);
         let mut getopt = Getopt::new(table, &self.args, start);
@@ -115,7 +118,7 @@ impl CommandLine {
                         typed = (words.clone(), self.args.get(words).unwrap_or_default().into());
                     }
                     let origin = Origin::CommandLine(typed.1.clone());
-                    stretch.settings.push(Rc::new(Setting {
+                    component.settings.push(Rc::new(Setting {
                         name: spec.name,
                         value: value.map(BString::from),
                         origin,
@@ -146,7 +149,7 @@ impl CommandLine {
                 }
             }
         }
-        self.stretches.push(stretch);
+        self.components.push(component);
         end
     }
 
@@ -162,38 +165,48 @@ impl CommandLine {
         Some(end_of_options + offset)
     }
 
-    /// It is in this pass that sbatch finds its script.
+    /// sbatch finds its script in this first reading.
     fn read_without_colons(&mut self, env: &Environment, table: Table<'_>, machine: &dyn Machine) {
         let (indices, words): (Vec<usize>, _) =
             self.args.iter().cloned().enumerate().filter(|(_, word)| word != ":").unzip();
-        let mut pass = Self::empty(self.command, words);
-        let script = pass.read_stretch(0, false, env, table, machine);
+        let mut first_reading = Self::empty(self.command, words);
+        let script = first_reading.read_component(0, false, env, table, machine);
         self.operands =
             script.and_then(|script| indices.get(script)).copied().into_iter().collect();
-        (self.only_prints, self.may_only_print) = (pass.only_prints, pass.may_only_print);
-        self.first_pass = pass.settings().cloned().collect();
+        (self.only_prints, self.may_only_print) =
+            (first_reading.only_prints, first_reading.may_only_print);
+        self.settings_without_colons = first_reading.settings().cloned().collect();
     }
 
     /// srun looks at these two values only when it has read all the options, so the last of each counts.
-    fn prints_once_read(&self) -> bool {
+    fn prints_after_parsing(&self) -> bool {
         let last = |name| {
-            let settings = &self.stretches.first()?.settings;
+            let settings = &self.components.first()?.settings;
             settings.iter().rfind(|setting| setting.name == name).map(|setting| setting.text())
         };
         last(Opt::Mpi) == Some(b"list")
             || last(Opt::CpuBind).is_some_and(|value| value.eq_ignore_ascii_case(b"help"))
     }
 
-    /// As `last`, but as sbatch has it when it looks for the script.
-    pub fn last_at_first(&self, name: Opt) -> Option<&Setting> {
-        if self.first_pass.is_empty() {
+    /// As `last`, but from the first reading, in which sbatch looks for the script.
+    pub fn last_without_colons(&self, name: Opt) -> Option<&Setting> {
+        if self.settings_without_colons.is_empty() {
             return self.last(name);
         }
-        self.first_pass.iter().rfind(|setting| setting.name == name).map(|setting| &**setting)
+        self.settings_without_colons
+            .iter()
+            .rfind(|setting| setting.name == name)
+            .map(|setting| &**setting)
     }
 
     pub fn settings(&self) -> impl DoubleEndedIterator<Item = &Rc<Setting>> {
-        self.stretches.iter().flat_map(|stretch| &stretch.settings)
+        self.components.iter().flat_map(|component| &component.settings)
+    }
+
+    /// When a script has more components than the command line, the last one's options serve all the others.
+    pub fn settings_of_component(&self, index: usize) -> &[Rc<Setting>] {
+        let arguments = self.components.get(index).or(self.components.last());
+        arguments.map_or(&[], |arguments| &arguments.settings)
     }
 
     pub fn last(&self, name: Opt) -> Option<&Setting> {
@@ -212,7 +225,7 @@ impl CommandLine {
     pub fn wants_script(&self) -> bool {
         let unfinished =
             self.option_errors.iter().any(|(error, _)| *error == OptionError::MissingValue);
-        let has_none = self.last_at_first(Opt::Wrap).is_some() || self.is_external;
+        let has_none = self.last_without_colons(Opt::Wrap).is_some() || self.is_external;
         self.command == Command::Sbatch
             && !(self.only_prints || self.may_only_print || unfinished || has_none)
     }
@@ -223,9 +236,9 @@ impl CommandLine {
         script.and_then(|script| self.args.get(script + 1..)).unwrap_or_default()
     }
 
-    /// The user's words without `--dry-run`, and with `added` at the start of every stretch.
+    /// The user's words without `--dry-run`, and with `added` at the start of every component.
     pub fn preceded_by(&self, added: &[BString]) -> Vec<BString> {
-        let mut starts = self.stretches.iter().map(|stretch| stretch.start).peekable();
+        let mut starts = self.components.iter().map(|component| component.start).peekable();
         let mut words = Vec::new();
         for index in 0..=self.args.len() {
             if starts.next_if_eq(&index).is_some() {

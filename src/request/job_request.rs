@@ -75,7 +75,7 @@ impl Request {
         user_defaults: Vec<Rc<Setting>>,
     ) -> Self {
         let sections = script.as_ref().map_or(0, |script| script.directives.sections.len());
-        let count = line.stretches.len().max(sections);
+        let count = line.components.len().max(sections);
         let copied = script.as_ref().map_or(0, |script| script.foreign.size());
         let is_fully_read = count <= MOST_COMPONENTS
             && copied.saturating_mul(count * count) <= MOST_FOREIGN_BYTES_COPIED;

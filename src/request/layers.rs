@@ -8,7 +8,7 @@ use bstr::BString;
 use super::command_line::CommandLine;
 use super::component::{Component, Origin, Setting};
 use super::script::Script;
-use super::{interplay, outranked};
+use super::{overriding, precedence};
 use crate::environment::Environment;
 use crate::slurm::Opt;
 use crate::slurm::command::Command;
@@ -16,9 +16,9 @@ use crate::slurm::directives::Directive;
 use crate::slurm::foreign::Translated;
 use crate::slurm::options::{Argument, OptionSpec, Table};
 use crate::slurm::release::Release;
-use crate::slurm::{values, variables};
+use crate::slurm::variables;
 
-/// Weakest first.
+/// The fields are in order of strength, the weakest first.
 #[derive(Clone, Copy)]
 pub struct Layers<'a> {
     pub user_defaults: &'a [Rc<Setting>],
@@ -33,12 +33,12 @@ impl Layers<'_> {
         let Self { user_defaults, script, env, line } = self;
         let (command, release) = (line.command, table.release());
         let apply = |component: &mut Component, setting: &Rc<Setting>| {
-            interplay::apply(component, setting.clone(), release);
+            overriding::apply(component, setting.clone(), release);
         };
         let mut variables = Variables { command, release, env: Some(env), written: None };
         let mut component = Component::default();
-        // So what carries reaches the first component from later ones.
-        line.first_pass.iter().for_each(|setting| apply(&mut component, setting));
+        // sbatch's first reading ignores each `:`, so a kept option of a later component reaches the first one too.
+        line.settings_without_colons.iter().for_each(|setting| apply(&mut component, setting));
         let next = |index| {
             component.retain(|setting| table.get(setting.name).is_some_and(|spec| spec.kept));
             // salloc reads the user's defaults for its first component alone.
@@ -49,17 +49,15 @@ impl Layers<'_> {
                 apply_script(&mut component, script, index, release);
             }
             table.iter().for_each(|spec| variables.apply(&mut component, spec, index));
-            // When the script has more sections than the command line has stretches, the last one serves them all.
-            let stretch = line.stretches.get(index).or(line.stretches.last());
-            for setting in stretch.into_iter().flat_map(|stretch| &stretch.settings) {
-                // Only the first pass acts on `--wrap`.
-                if line.first_pass.is_empty() || setting.name != Opt::Wrap {
+            for setting in line.settings_of_component(index) {
+                // Only sbatch's first reading acts on `--wrap`.
+                if line.settings_without_colons.is_empty() || setting.name != Opt::Wrap {
                     apply(&mut component, setting);
                 }
             }
-            drop_outranked_first_pass(&mut component, line);
-            outranked::drop_from(&mut component, command, release);
-            variables.follow(&component);
+            drop_mem_of_later_component(&mut component, line);
+            precedence::drop_outranked(&mut component, command, release);
+            variables.update_after(&component);
             component.clone()
         };
         (0..count).map(next).collect()
@@ -73,7 +71,7 @@ fn apply_script(component: &mut Component, script: &Script, index: usize, releas
         origin: Origin::Script(directive.place.clone()),
     };
     for directive in script.directives.sections.get(index).into_iter().flatten() {
-        interplay::apply(component, setting(directive), release);
+        overriding::apply(component, setting(directive), release);
     }
     if component.get(Opt::IgnorePbs).is_some() {
         return;
@@ -85,15 +83,16 @@ fn apply_script(component: &mut Component, script: &Script, index: usize, releas
             merge.apply(&mut merged, new);
             translated.value = Some(merged);
         }
-        interplay::apply(component, translated, release);
+        overriding::apply(component, translated, release);
     }
 }
 
 /// A later component's `--mem` does not reach one that asks for memory in another way.
-fn drop_outranked_first_pass(component: &mut Component, line: &CommandLine) {
-    let is_early = |mem: &Setting| line.first_pass.iter().any(|setting| ptr::eq(&**setting, mem));
+fn drop_mem_of_later_component(component: &mut Component, line: &CommandLine) {
+    let is_from_first_reading =
+        |mem: &Setting| line.settings_without_colons.iter().any(|setting| ptr::eq(&**setting, mem));
     if [Opt::MemPerCpu, Opt::MemPerGpu].iter().any(|name| component.get(*name).is_some())
-        && component.get(Opt::Mem).is_some_and(is_early)
+        && component.get(Opt::Mem).is_some_and(is_from_first_reading)
     {
         component.remove(Opt::Mem);
     }
@@ -109,7 +108,7 @@ struct Variables<'e> {
 }
 
 impl Variables<'_> {
-    fn follow(&mut self, finished: &Component) {
+    fn update_after(&mut self, finished: &Component) {
         let (option, variable) = match self.command {
             Command::Srun if self.release >= Release::V23_02 => (Opt::Network, "SLURM_NETWORK"),
             Command::Srun => return,
@@ -147,8 +146,8 @@ impl Variables<'_> {
             return;
         };
         let value: Option<BString> = match spec.argument {
-            Argument::None if self.command.submits() && !sets_flag(text) => {
-                return interplay::clear(component, spec.name);
+            Argument::None if self.command.submits() && !variables::sets_flag(text) => {
+                return overriding::clear(component, spec.name);
             }
             Argument::None => None,
             Argument::Required if variable.contains(variables::SWITCH_WAIT) => {
@@ -158,14 +157,6 @@ impl Variables<'_> {
             Argument::Optional => Some(text.clone()).filter(|text| !text.is_empty()),
         };
         let origin = Origin::Environment(variable.into());
-        interplay::apply(component, Setting { name: spec.name, value, origin }, self.release);
+        overriding::apply(component, Setting { name: spec.name, value, origin }, self.release);
     }
-}
-
-/// Anything else, `true` included, clears the flag.
-pub fn sets_flag(value: &[u8]) -> bool {
-    let number = values::count(value.strip_prefix(b"-").unwrap_or(value));
-    value.is_empty()
-        || value.eq_ignore_ascii_case(b"yes")
-        || number.is_some_and(|number| number != 0)
 }

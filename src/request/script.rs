@@ -6,7 +6,7 @@ use bstr::BString;
 
 use super::command_line::CommandLine;
 use super::component::Setting;
-use super::{layers, script_path};
+use super::script_path;
 use crate::environment::Environment;
 use crate::failure::Failure;
 use crate::machine::Machine;
@@ -14,6 +14,7 @@ use crate::slurm::Opt;
 use crate::slurm::directives::{self, Directives};
 use crate::slurm::foreign::{self, Foreign};
 use crate::slurm::options::Table;
+use crate::slurm::variables;
 
 #[derive(Debug)]
 pub struct Script {
@@ -33,7 +34,7 @@ impl Script {
         table: Table<'_>,
         machine: &dyn Machine,
     ) -> Result<Option<Self>, Failure> {
-        let chdir = line.last_at_first(Opt::Chdir).map(Setting::text);
+        let chdir = line.last_without_colons(Opt::Chdir).map(Setting::text);
         let path =
             line.plain_words().next().map(|name| script_path::locate(name, chdir, env, machine));
         let text = machine.script(path.as_ref().map(|path| path.as_slice()))?;
@@ -51,8 +52,8 @@ impl Script {
         table: Table<'_>,
     ) -> Self {
         let directives = directives::read(&text, table);
-        let ignores_pbs = line.last_at_first(Opt::IgnorePbs).is_some()
-            || env.get("SBATCH_IGNORE_PBS").is_some_and(|value| layers::sets_flag(value))
+        let ignores_pbs = line.last_without_colons(Opt::IgnorePbs).is_some()
+            || env.get("SBATCH_IGNORE_PBS").is_some_and(|value| variables::sets_flag(value))
             || directives
                 .sections
                 .iter()

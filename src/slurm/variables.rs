@@ -2,6 +2,8 @@
 
 use bstr::ByteSlice;
 
+use super::values::count;
+
 pub const JOB_ID: &str = "SLURM_JOB_ID";
 pub const CLUSTER_NAME: &str = "SLURM_CLUSTER_NAME";
 /// sbatch and salloc set it to a component's hint, and so read it back for the next.
@@ -68,4 +70,12 @@ pub fn describes_a_job(variable: &[u8]) -> bool {
     };
     COMPONENT_SUFFIXES.iter().any(|suffix| name.contains_str(suffix))
         || JOB_VARIABLES.split_ascii_whitespace().any(|known| known.as_bytes() == name)
+}
+
+/// Whether a variable's value turns its flag on. Any other value, even `true`, turns it off.
+pub fn sets_flag(value: &[u8]) -> bool {
+    let number = count(value.strip_prefix(b"-").unwrap_or(value));
+    value.is_empty()
+        || value.eq_ignore_ascii_case(b"yes")
+        || number.is_some_and(|number| number != 0)
 }

@@ -112,8 +112,8 @@ fn report(request: &Request, one: &Setting, other: &Setting, findings: &mut Coll
 
 /// The option as the command line or the script gives it to a component, even if another undoes it.
 fn written(submission: Submission<'_>, index: usize, name: Opt) -> Option<Setting> {
-    let component = submission.line.stretches.get(index).or(submission.line.stretches.last())?;
-    if let Some(typed) = component.settings.iter().rfind(|setting| setting.name == name) {
+    let typed = submission.line.settings_of_component(index);
+    if let Some(typed) = typed.iter().rfind(|setting| setting.name == name) {
         return Some(Setting::clone(typed));
     }
     let section = submission.request.script.as_ref()?.directives.sections.get(index)?;

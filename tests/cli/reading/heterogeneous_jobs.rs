@@ -38,7 +38,7 @@ fn some_options_carry_and_others_are_reset() {
 }
 
 #[test]
-fn the_last_stretch_serves_every_remaining_section() {
+fn the_last_component_of_the_command_line_serves_every_remaining_section() {
     let sandbox = with_script(TWO_SECTIONS);
     assert_eq!(read(&sandbox, "sbatch.open -p c job.sh"), "partition=c | partition=c");
     assert_eq!(read(&sandbox, "sbatch.open -p c : job.sh"), "partition=c | partition=b");

@@ -11,7 +11,7 @@ use crate::slurm::families::Family;
 use crate::slurm::release::Release;
 use crate::slurm::values::gres;
 
-pub fn drop_from(component: &mut Component, command: Command, release: Release) {
+pub fn drop_outranked(component: &mut Component, command: Command, release: Release) {
     drop_variables_of(Family::Memory.members(), component);
     drop_variables_of(&[Opt::NtasksPerGpu, Opt::NtasksPerTres], component);
     if release >= Release::V24_11 {

@@ -28,9 +28,9 @@ pub fn apply(component: &mut Component, later: impl Into<Rc<Setting>>, release: 
     let earlier = component.value(later.name).unwrap_or_default();
     let combined = match later.name {
         Opt::MailType if keywords::mail_types_accumulate(release) => {
-            more_mail_types(earlier, later.text())
+            merge_mail_types(earlier, later.text())
         }
-        Opt::Switches => both_halves(earlier, later.text()),
+        Opt::Switches => merge_switches(earlier, later.text()),
         Opt::KillOnInvalidDep if earlier.eq_ignore_ascii_case(b"yes") => return,
         Opt::Requeue if later.value.is_none() && !earlier.is_empty() => return,
         _ => None,
@@ -60,7 +60,7 @@ fn opposite(name: Opt) -> Option<Opt> {
 
 /// Repeated `--mail-type` options accumulate, and a later NONE does not clear them. Only known types are
 /// kept, so the value cannot grow without end.
-fn more_mail_types(earlier: &[u8], later: &[u8]) -> Option<BString> {
+fn merge_mail_types(earlier: &[u8], later: &[u8]) -> Option<BString> {
     let has = |list: &[u8], name: &str| {
         list.split_str(",").any(|item| item.eq_ignore_ascii_case(name.as_bytes()))
     };
@@ -75,8 +75,8 @@ fn more_mail_types(earlier: &[u8], later: &[u8]) -> Option<BString> {
     })
 }
 
-/// `COUNT@TIME`, where a half that is left out stays as it was.
-fn both_halves<'v>(earlier: &'v [u8], later: &'v [u8]) -> Option<BString> {
+/// `--switches` is `COUNT@TIME`, and a half that is left out stays as it was.
+fn merge_switches<'v>(earlier: &'v [u8], later: &'v [u8]) -> Option<BString> {
     /// Longer than any that Slurm takes. Copying a huge one for each repeat would be quadratic.
     const LONGEST: usize = 64;
     let halves = |value: &'v [u8]| value.split_once_str("@").unwrap_or((value, b""));
