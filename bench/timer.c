@@ -2,7 +2,8 @@
  *
  * Each FILE holds a command, one word to a line. Runs them in turn, ROUNDS times, so that all suffer
  * alike from whatever else the machine does. Each must exit with STATUS. Prints a line for each:
- * its median time in microseconds, and its peak resident size in KiB. */
+ * the median time and CPU time in microseconds, the median number of page faults, and the peak
+ * resident size in KiB. Other load changes the CPU time far less than the time, and the faults not at all. */
 
 #include <err.h>
 #include <fcntl.h>
@@ -18,7 +19,7 @@ extern char **environ;
 
 struct command {
     char **words;
-    double *times;
+    double *times, *cpu_times, *faults;
     long peak;
 };
 
@@ -50,12 +51,25 @@ static int ascending(const void *one, const void *other) {
     return (difference > 0) - (difference < 0);
 }
 
+static double median(double *values, int count) {
+    qsort(values, count, sizeof *values, ascending);
+    return values[count / 2];
+}
+
+static double microseconds(struct timeval time) {
+    return time.tv_sec * 1e6 + time.tv_usec;
+}
+
 int main(int argc, char **argv) {
     if (argc < 4 || atoi(argv[1]) < 1) errx(2, "usage: timer ROUNDS STATUS FILE...");
     int rounds = atoi(argv[1]), expected = atoi(argv[2]), count = argc - 3;
     struct command *commands = allocate(count, sizeof *commands);
-    for (int i = 0; i < count; i++)
-        commands[i] = (struct command){read_words(argv[i + 3]), allocate(rounds, sizeof(double)), 0};
+    for (int i = 0; i < count; i++) {
+        commands[i].words = read_words(argv[i + 3]);
+        commands[i].times = allocate(rounds, sizeof(double));
+        commands[i].cpu_times = allocate(rounds, sizeof(double));
+        commands[i].faults = allocate(rounds, sizeof(double));
+    }
 
     posix_spawn_file_actions_t quiet;
     posix_spawn_file_actions_init(&quiet);
@@ -74,12 +88,15 @@ int main(int argc, char **argv) {
                 wait4(pid, &status, 0, &usage) < 0 || !WIFEXITED(status) || WEXITSTATUS(status) != expected)
                 errx(1, "the command in %s did not exit with %d", argv[i + 3], expected);
             command->times[round] = now() - start;
+            command->cpu_times[round] = microseconds(usage.ru_utime) + microseconds(usage.ru_stime);
+            command->faults[round] = usage.ru_minflt + usage.ru_majflt;
             if (usage.ru_maxrss > command->peak) command->peak = usage.ru_maxrss;
         }
     }
     for (int i = 0; i < count; i++) {
-        qsort(commands[i].times, rounds, sizeof(double), ascending);
-        printf("%.0f %ld\n", commands[i].times[rounds / 2], commands[i].peak);
+        struct command *command = &commands[i];
+        printf("%.0f %.0f %.0f %ld\n", median(command->times, rounds), median(command->cpu_times, rounds),
+               median(command->faults, rounds), command->peak);
     }
     return 0;
 }
