@@ -1,7 +1,7 @@
 //! Ends the call with a message when memory runs out, where Rust would abort.
 //!
-//! The stated limits keep the usual kinds of large input small. This stands behind them, for a tighter
-//! `ulimit -v` and for input that is dense in some other way.
+//! The limits on scripts and site files stop most large input early. Input within them can still need more
+//! memory than `ulimit -v` allows.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -9,8 +9,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use crate::environment::Environment;
 use crate::failure::Status;
 
-/// A smaller input is not what used the memory up.
-const LARGE: usize = 256 << 10;
+/// The message blames an input only if it has at least this many bytes.
+const LARGE_INPUT: usize = 256 << 10;
 
 static SITE_FILE_BYTES: AtomicUsize = AtomicUsize::new(0);
 static SCRIPT_BYTES: AtomicUsize = AtomicUsize::new(0);
@@ -50,13 +50,13 @@ fn or_exit(block: *mut u8) -> *mut u8 {
     if block.is_null() { exit() } else { block }
 }
 
-/// Nothing here may allocate.
+/// Nothing here may allocate, because no memory is left.
 #[cold]
 fn exit() -> ! {
     let [site_file, script] =
         [&SITE_FILE_BYTES, &SCRIPT_BYTES].map(|bytes| bytes.load(Ordering::Relaxed));
-    // The site file is parsed before the script is read.
-    let (subject, status) = match (site_file >= LARGE, script >= LARGE) {
+    // If both are large, the script is to blame: the site file was parsed before the script was read.
+    let (subject, status) = match (site_file >= LARGE_INPUT, script >= LARGE_INPUT) {
         (_, true) => ("the script", Status::Failed),
         (true, false) => ("the site file", Status::SiteFile),
         (false, false) => ("this call", Status::Failed),
