@@ -242,7 +242,7 @@ mod tests {
     fn parts<'t>(list: &'t str, entries: impl Iterator<Item = Entry<'t>>) -> Vec<String> {
         let cut = |entry: Entry<'_>| {
             let parts = [entry.prefix, entry.name].into_iter().chain(entry.fields);
-            parts.map(|part| &list[part.span]).collect::<Vec<_>>().join("|")
+            parts.map(|part| list.get(part.span).unwrap()).collect::<Vec<_>>().join("|")
         };
         entries.map(cut).collect()
     }
