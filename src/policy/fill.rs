@@ -61,10 +61,9 @@ fn assuming(context: Context<'_>, types: Option<&[BString]>) -> Result<Vec<Setti
     let mut added = alike(partitions?);
 
     let offers: Vec<Vec<Setting>> = jobs(&added).iter().map(offered).collect::<Result<_, _>>()?;
-    let needs_a_size = offers.iter().flatten().any(Setting::needs_a_size);
-    for round in [Round::Size, Round::Gpus, Round::Rest] {
+    for round in [Round::NeededByGpus, Round::Gpus, Round::Rest, Round::Layout] {
         let of_round = |offers: &Vec<Setting>| {
-            offers.iter().filter(|offer| Round::of(offer, needs_a_size) == round).cloned().collect()
+            offers.iter().filter(|offer| Round::of(offer, offers) == round).cloned().collect()
         };
         let offers: Vec<Vec<Setting>> = offers.iter().map(of_round).collect();
         if offers.iter().all(|offers| !offers.is_empty()) {
@@ -93,18 +92,22 @@ fn raise_time_to_time_min(added: &mut [Setting], components: &[Component]) {
 /// A default is judged after those on which it may depend.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Round {
-    /// Only ahead of a default such as `gpus-per-task`. Otherwise the size gives way to the GPUs.
-    Size,
+    /// The size that a default such as `gpus-per-task` needs. Otherwise the size gives way to the GPUs.
+    NeededByGpus,
     Gpus,
     Rest,
+    /// Last, because a layout option keeps every later size out.
+    Layout,
 }
 
 impl Round {
-    fn of(offer: &Setting, gpus_need_a_size: bool) -> Self {
+    fn of(offer: &Setting, offers: &[Setting]) -> Self {
         if offer.is_in(Family::Gpu) {
             Self::Gpus
-        } else if gpus_need_a_size && offer.gives_a_size() {
-            Self::Size
+        } else if offers.iter().any(|gpus| gpus.is_in(Family::Gpu) && gpus.depends_on(offer)) {
+            Self::NeededByGpus
+        } else if offer.is_layout() {
+            Self::Layout
         } else {
             Self::Rest
         }
@@ -252,16 +255,17 @@ fn is_known_to_the_command(default: &DefaultOption, table: Table<'_>) -> bool {
 
 /// Each offer is held against the job with those taken before it, so the first to fill a family wins.
 fn taken(job: &Job<'_>, offers: &[Setting]) -> Vec<Setting> {
-    let releases = job.context.call.table.possible_releases();
     // srun counts the tasks itself, and does so alike in every release.
-    let for_counts =
-        if job.context.request.command == Command::Srun { Releases::ALL } else { releases };
+    let releases = match job.context.request.command {
+        Command::Srun => Releases::ALL,
+        _ => job.context.call.table.possible_releases(),
+    };
     let mut options = job.options.clone();
     let mut taken = Vec::new();
     for offer in offers {
         if !options.settings().any(|present| silences(present, offer))
-            && !options.is_refused_with(offer, releases)
-            && options.can_be_spread_with(offer, for_counts, || most_gpus_on_a_node(job))
+            && !options.is_refused_with(offer)
+            && options.can_be_spread_with(offer, releases, || most_gpus_on_a_node(job))
         {
             options.set(offer.clone());
             taken.push(offer.clone());

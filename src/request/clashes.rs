@@ -6,14 +6,13 @@ use super::amounts::Amounts;
 use super::command_line::CommandLine;
 use super::component::{Component, Setting};
 use super::job_request::Request;
-use super::relations::Term::{AnyGpu, Is};
+use super::relations::Term::Is;
 use super::relations::{EXCLUDE_EACH_OTHER, GIVES_WAY_TO_THE_USER, NEEDS, Relation, related};
 use super::script_path;
 use crate::environment::Environment;
 use crate::machine::Machine;
 use crate::slurm::Opt;
 use crate::slurm::command::Command;
-use crate::slurm::release::{Release, Releases};
 use crate::slurm::values::{self, time};
 
 /// They make sense only for a job with whole GPUs. Slurm refuses them beside a shard.
@@ -28,15 +27,12 @@ impl Component {
     }
 
     /// `self` holds the user's options and the defaults taken so far.
-    pub fn is_refused_with(&self, default: &Setting, releases: Releases) -> bool {
-        let may_run = |some: Releases| some.first <= releases.last && releases.first <= some.last;
-        let is_excluded = |&((left, right), some): &(Relation, Releases)| {
-            let has_both = |options: &Self| options.has_one_of(left) && options.has_one_of(right);
-            may_run(some)
-                && (default.meets_one_of(left) || default.meets_one_of(right))
-                && has_both(&self.with(default.clone()))
-                // Slurm may take the user's own pair, which is then no reason to leave a GPU out.
-                && !has_both(self)
+    pub fn is_refused_with(&self, default: &Setting) -> bool {
+        let is_excluded = |&(left, right): &Relation| {
+            (default.meets_one_of(left) || default.meets_one_of(right)) && {
+                let options = self.with(default.clone());
+                options.has_one_of(left) && options.has_one_of(right)
+            }
         };
         let lacks_something = match default.name {
             // The batch host's features must be among the job's.
@@ -47,11 +43,10 @@ impl Component {
             name => PER_GPU.contains(&name) && !self.has_whole_gpus(),
         };
         lacks_something
+            || self.mixes_layouts_with(default)
             || self.leaves_a_core_or_socket_part_full(default)
             || EXCLUDE_EACH_OTHER.iter().any(is_excluded)
             || related(NEEDS, default).any(|options| !self.has_one_of(options))
-            || may_run(Releases::since(Release::V23_02))
-                && self.has_more_tasks_than_threads_on_a_core(default)
     }
 
     fn has_whole_gpus(&self) -> bool {
@@ -61,39 +56,13 @@ impl Component {
 
     /// The controller then finds no place for a job with GPUs.
     fn leaves_a_core_or_socket_part_full(&self, default: &Setting) -> bool {
-        if !default.meets_one_of(&[
-            AnyGpu,
-            Is(Opt::Ntasks),
-            Is(Opt::NtasksPerNode),
-            Is(Opt::NtasksPerCore),
-            Is(Opt::NtasksPerSocket),
-        ]) {
-            return false;
-        }
-        let options = self.with(default.clone());
-        let count = |name| options.value(name).and_then(values::count);
+        let count = |name| self.value(name).and_then(values::count);
         let has_fewer =
             |tasks, each| count(tasks).zip(count(each)).is_some_and(|(tasks, each)| tasks < each);
-        options.has_one_of(&[AnyGpu])
+        default.asks_for_gpus()
             && [Opt::Ntasks, Opt::NtasksPerNode].into_iter().any(|tasks| {
                 has_fewer(tasks, Opt::NtasksPerCore) || has_fewer(tasks, Opt::NtasksPerSocket)
             })
-    }
-
-    fn has_more_tasks_than_threads_on_a_core(&self, default: &Setting) -> bool {
-        if !default.meets_one_of(&[
-            Is(Opt::NtasksPerCore),
-            Is(Opt::ThreadsPerCore),
-            Is(Opt::ExtraNodeInfo),
-        ]) {
-            return false;
-        }
-        let options = self.with(default.clone());
-        let in_layout = || options.value(Opt::ExtraNodeInfo)?.split_str(":").nth(2);
-        let threads = options.value(Opt::ThreadsPerCore).or_else(in_layout);
-        let [tasks, threads] =
-            [options.value(Opt::NtasksPerCore), threads].map(|text| text.and_then(values::count));
-        tasks.zip(threads).is_some_and(|(tasks, threads)| tasks > threads)
     }
 
     /// Without a clock, only a deadline such as `now+2hours` is known to leave enough time.
@@ -157,6 +126,8 @@ impl Request {
             // These are for steps. A job takes `--resv-ports` only where slurmstepd manages its steps.
             (Opt::Async | Opt::Parsable, Command::Srun)
             | (Opt::ResvPorts, Command::Sbatch | Command::Salloc) => true,
+            // srun would refuse a program that only the compute nodes have.
+            (Opt::Bcast, _) => true,
             // Each has Slurm do something other than run the script or the program in a new job.
             (
                 Opt::External

@@ -6,6 +6,7 @@ mod command_line;
 mod component;
 mod job_request;
 mod layers;
+mod layout;
 mod most_granted;
 mod overriding;
 mod precedence;

@@ -5,7 +5,6 @@ use bstr::ByteSlice;
 use self::Term::{AnyGpu, Both, Is, With};
 use super::component::{Component, Setting};
 use crate::slurm::Opt;
-use crate::slurm::release::{Release, Releases};
 
 /// Something that a request may have.
 #[derive(Clone, Copy)]
@@ -24,185 +23,71 @@ pub type Relation = (&'static [Term], &'static [Term]);
 /// Slurm would fit the user's option to the default, or might find no node that suits both.
 /// A site may well mean to set the two together, so these do not hold between defaults.
 pub const GIVES_WAY_TO_THE_USER: &[Relation] = &[
-    (&[Is(Opt::Constraint)], &[Is(Opt::Nodelist), Is(Opt::Nodefile)]),
-    (&[Is(Opt::CpusPerTask), With(Opt::TresPerTask, "cpu")], &[Is(Opt::Mincpus)]),
+    (&[Is(Opt::Constraint), Is(Opt::Exclude)], &[Is(Opt::Nodelist), Is(Opt::Nodefile)]),
     (&[Is(Opt::Deadline)], &[Is(Opt::Begin), Is(Opt::Time), Is(Opt::TimeMin)]),
     (&[Is(Opt::Begin)], &[Is(Opt::Deadline)]),
-    (&[Is(Opt::Exclude)], &[Is(Opt::Nodelist), Is(Opt::Nodefile)]),
     (&[Is(Opt::GetUserEnv)], &[With(Opt::Export, "nil")]),
-    (&[Is(Opt::Hint)], &[Is(Opt::SocketsPerNode), Is(Opt::CoresPerSocket)]),
     (&[Is(Opt::Hold)], &[Is(Opt::Priority)]),
     // Tasks and tasks per node settle the number of nodes between them.
     (
         &[Is(Opt::Nodefile), Is(Opt::Nodelist)],
         &[Is(Opt::Nodes), Is(Opt::Exclude), Both(&Is(Opt::Ntasks), &Is(Opt::NtasksPerNode))],
     ),
-    (
-        &[Is(Opt::Nodes)],
-        &[Is(Opt::Nodelist), Is(Opt::Nodefile), Both(&Is(Opt::Ntasks), &Is(Opt::NtasksPerNode))],
-    ),
-    (
-        &[Is(Opt::Ntasks)],
-        &[
-            Is(Opt::Nodelist),
-            Is(Opt::Nodefile),
-            Is(Opt::NtasksPerNode),
-            Is(Opt::NtasksPerGpu),
-            Is(Opt::NtasksPerTres),
-        ],
-    ),
+    (&[Is(Opt::Nodes)], &[Is(Opt::Nodelist), Both(&Is(Opt::Ntasks), &Is(Opt::NtasksPerNode))]),
+    (&[Is(Opt::Ntasks)], &[Is(Opt::Nodelist), Is(Opt::NtasksPerNode)]),
     (
         &[Is(Opt::NtasksPerNode)],
-        &[
-            Both(&Is(Opt::Ntasks), &Is(Opt::Nodes)),
-            Both(&Is(Opt::Ntasks), &Is(Opt::Nodelist)),
-            Both(&Is(Opt::Ntasks), &Is(Opt::Nodefile)),
-        ],
+        &[Both(&Is(Opt::Ntasks), &Is(Opt::Nodes)), Both(&Is(Opt::Ntasks), &Is(Opt::Nodelist))],
     ),
-    // Whether the tasks then fit depends on how many sockets a node has.
-    (
-        &[Is(Opt::NtasksPerSocket)],
-        &[Is(Opt::Ntasks), Is(Opt::NtasksPerNode), Is(Opt::NtasksPerGpu), Is(Opt::NtasksPerTres)],
-    ),
-    (
-        &[Is(Opt::Ntasks), Is(Opt::NtasksPerNode), Is(Opt::NtasksPerGpu), Is(Opt::NtasksPerTres)],
-        &[Is(Opt::NtasksPerSocket)],
-    ),
-    (
-        &[Is(Opt::Nodes), Is(Opt::Nodelist), Is(Opt::Nodefile)],
-        &[Both(&Is(Opt::Ntasks), &Is(Opt::NtasksPerSocket))],
-    ),
+    // srun would turn `--cpu-bind=verbose` into a binding to threads.
+    (&[Is(Opt::ThreadsPerCore)], &[With(Opt::CpuBind, "verbose")]),
+    // With `--exact` the step would be exclusive too.
+    (&[Is(Opt::Exact)], &[With(Opt::Exclusive, "allocation")]),
     // srun still holds an `--exclusive` against these after `--oversubscribe` has undone it.
     (&[Is(Opt::Overlap), Is(Opt::Whole)], &[Is(Opt::Oversubscribe)]),
 ];
 
-/// These releases refuse the two together, or let one undo the other, whoever set them.
-pub const EXCLUDE_EACH_OTHER: &[(Relation, Releases)] = &[
-    (
-        (&[Is(Opt::Relative)], &[Is(Opt::Exclude), Is(Opt::Nodelist), Is(Opt::Nodefile)]),
-        Releases::ALL,
-    ),
+/// Slurm refuses the two together, or lets one undo the other, whoever set them.
+pub const EXCLUDE_EACH_OTHER: &[Relation] = &[
+    (&[Is(Opt::Relative)], &[Is(Opt::Exclude), Is(Opt::Nodelist), Is(Opt::Nodefile)]),
     // In srun `--exclusive` implies `--exact`.
-    ((&[Is(Opt::Whole)], &[Is(Opt::Exclusive)]), Releases::ALL),
-    ((&[Is(Opt::Pty)], &[Is(Opt::Input), Is(Opt::Output), Is(Opt::Error)]), Releases::ALL),
-    ((&[Is(Opt::Immediate)], &[Is(Opt::Begin), Is(Opt::Dependency), Is(Opt::Hold)]), Releases::ALL),
+    (&[Is(Opt::Whole)], &[Is(Opt::Exclusive)]),
+    (&[Is(Opt::Pty)], &[Is(Opt::Input), Is(Opt::Output), Is(Opt::Error)]),
+    (&[Is(Opt::Immediate)], &[Is(Opt::Begin), Is(Opt::Dependency), Is(Opt::Hold)]),
     // All of them are written into the job's one binding.
     (
-        (
-            &[Is(Opt::TresBind)],
-            &[
-                Is(Opt::GpuBind),
-                Is(Opt::GpusPerTask),
-                With(Opt::TresPerTask, "gres"),
-                Is(Opt::NtasksPerGpu),
-                Is(Opt::NtasksPerTres),
-            ],
-        ),
-        Releases::ALL,
-    ),
-    // These layouts suit only some numbers of nodes and tasks.
-    (
-        (
-            &[With(Opt::Distribution, "arbitrary"), With(Opt::Distribution, "plane")],
-            &[Is(Opt::Nodes), Is(Opt::Ntasks), Is(Opt::NtasksPerNode)],
-        ),
-        Releases::ALL,
-    ),
-    ((&[With(Opt::Distribution, "plane")], &[Is(Opt::Nodelist), Is(Opt::Nodefile)]), Releases::ALL),
-    // The file may name more hosts than there are tasks or GPUs.
-    (
-        (
-            &[Is(Opt::Nodefile), With(Opt::Nodelist, "/")],
-            &[Is(Opt::Gpus), Is(Opt::Nodes), Is(Opt::Ntasks)],
-        ),
-        Releases::ALL,
-    ),
-    // The controller of 24.11 crashes on such a job.
-    (
-        (
-            &[Is(Opt::SpreadJob)],
-            &[
-                Is(Opt::Gpus),
-                Is(Opt::GpusPerTask),
-                With(Opt::TresPerTask, "gres"),
-                Is(Opt::NtasksPerGpu),
-                Is(Opt::NtasksPerTres),
-            ],
-        ),
-        Releases::ALL,
+        &[Is(Opt::TresBind)],
+        &[
+            Is(Opt::GpuBind),
+            Is(Opt::GpusPerTask),
+            With(Opt::TresPerTask, "gres"),
+            Is(Opt::NtasksPerGpu),
+            Is(Opt::NtasksPerTres),
+        ],
     ),
     // These take whole nodes.
     (
-        (
-            &[With(Opt::Gres, "shard"), With(Opt::Gres, "mps")],
-            &[Is(Opt::CoreSpec), Is(Opt::ThreadSpec), Is(Opt::Reboot), Is(Opt::Exclusive)],
-        ),
-        Releases::ALL,
+        &[With(Opt::Gres, "shard"), With(Opt::Gres, "mps")],
+        &[Is(Opt::CoreSpec), Is(Opt::ThreadSpec), Is(Opt::Reboot), Is(Opt::Exclusive)],
     ),
-    // The controller finds no layout of tasks and CPUs for some values of these, though the nodes have room.
+    // A job needs its GPUs, so they are added beside a layout option, except for these.
+    // The file may name more hosts than there are GPUs, and `--spread-job` crashes the controller of 24.11.
     (
-        (
-            &[Is(Opt::CpusPerGpu), Is(Opt::CoreSpec), Is(Opt::ThreadSpec)],
-            &[Is(Opt::NtasksPerSocket)],
-        ),
-        Releases::ALL,
-    ),
-    (
-        (
-            &[Is(Opt::Mincpus)],
-            &[Is(Opt::CpusPerGpu), Is(Opt::GpusPerSocket), Both(&Is(Opt::Gpus), &Is(Opt::Ntasks))],
-        ),
-        Releases::ALL,
+        &[Is(Opt::Gpus)],
+        &[
+            Is(Opt::Nodefile),
+            With(Opt::Nodelist, "/"),
+            Is(Opt::SpreadJob),
+            Both(&Is(Opt::Mincpus), &Is(Opt::Ntasks)),
+        ],
     ),
     (
-        (
-            &[Is(Opt::CoreSpec), Is(Opt::ThreadSpec)],
-            &[Both(&AnyGpu, &With(Opt::GresFlags, "enforce")), Both(&AnyGpu, &Is(Opt::Overcommit))],
-        ),
-        Releases::ALL,
-    ),
-    (
-        (
-            &[Is(Opt::Overcommit)],
-            &[Is(Opt::ExtraNodeInfo), Is(Opt::SocketsPerNode), Is(Opt::CoresPerSocket)],
-        ),
-        Releases::ALL,
-    ),
-    (
-        (&[Is(Opt::GpusPerSocket)], &[Both(&Is(Opt::Ntasks), &Is(Opt::NtasksPerNode))]),
-        Releases::ALL,
-    ),
-    (
-        (
-            &[Is(Opt::CoreSpec), Is(Opt::ThreadSpec)],
-            &[Is(Opt::ExtraNodeInfo), Is(Opt::ThreadsPerCore)],
-        ),
-        Releases::ALL,
-    ),
-    (
-        (
-            &[Is(Opt::Overcommit)],
-            &[
-                Is(Opt::NtasksPerNode),
-                Is(Opt::NtasksPerGpu),
-                Is(Opt::NtasksPerTres),
-                Is(Opt::GpusPerTask),
-                With(Opt::TresPerTask, "gres"),
-            ],
-        ),
-        Releases::ALL,
-    ),
-    ((&[Is(Opt::SpreadJob)], &[Is(Opt::NtasksPerNode)]), Releases::ALL),
-    // Slurm gives a node no more CPUs than its tasks need.
-    ((&[Is(Opt::Mincpus)], &[Is(Opt::NtasksPerSocket)]), Releases::ALL),
-    ((&[Is(Opt::Mincpus)], &[Is(Opt::NtasksPerNode)]), Releases::since(Release::V23_02)),
-    (
-        (&[Is(Opt::Hint)], &[Is(Opt::SocketsPerNode), Is(Opt::CoresPerSocket)]),
-        Releases::since(Release::V25_05),
+        &[Is(Opt::CoreSpec), Is(Opt::ThreadSpec)],
+        &[Both(&AnyGpu, &With(Opt::GresFlags, "enforce")), Both(&AnyGpu, &Is(Opt::Overcommit))],
     ),
 ];
 
-/// Slurm refuses the default without one of these. What `--gpus-per-task` and its kin need is in `spread.rs`.
+/// Slurm refuses the default without one of these. `spread.rs` checks that the counts suit each other.
 pub const NEEDS: &[Relation] = &[
     (&[Is(Opt::GpusPerSocket)], &[Is(Opt::SocketsPerNode)]),
     (&[With(Opt::Distribution, "arbitrary")], &[Is(Opt::Nodelist), Is(Opt::Nodefile)]),

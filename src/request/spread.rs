@@ -18,6 +18,7 @@ struct Counts {
     gpus: Option<u64>,
     gpus_per_node: Option<u64>,
     gpus_per_task: Option<u64>,
+    cpus_per_gpu: Option<u64>,
 }
 
 impl Counts {
@@ -36,6 +37,7 @@ impl Counts {
             gpus: gpus(Opt::Gpus),
             gpus_per_node: gpus(Opt::Gres).or(gpus(Opt::GpusPerNode)),
             gpus_per_task: gpus(Opt::TresPerTask).or(gpus(Opt::GpusPerTask)),
+            cpus_per_gpu: count(Opt::CpusPerGpu),
         }
     }
 
@@ -110,6 +112,22 @@ impl Counts {
                 .is_none_or(|(tasks, each)| tasks == each.saturating_mul(self.named_nodes()))
     }
 
+    /// With GPUs for each task, the controller gives every node the whole of `--ntasks-per-node`.
+    fn tasks_fill_their_nodes(&self) -> bool {
+        let tasks = self.tasks.or(self.tasks_for_gpus());
+        self.gpus_per_task.is_none()
+            || tasks.zip(self.tasks_per_node).is_none_or(|(tasks, each)| {
+                tasks.is_multiple_of(each) && tasks / each >= self.named_nodes()
+            })
+    }
+
+    /// The controller may find no place for `--gpus` that bring fewer CPUs than there are tasks.
+    fn each_task_has_a_cpu(&self) -> bool {
+        let (Some(gpus), Some(each)) = (self.gpus, self.cpus_per_gpu) else { return true };
+        let on_named_nodes = self.tasks_per_node.unwrap_or(1).saturating_mul(self.named_nodes());
+        self.tasks.unwrap_or(on_named_nodes) <= gpus.saturating_mul(each)
+    }
+
     fn gpus_on_busiest_node(&self, releases: Releases) -> u64 {
         let spread = self.total_gpus().unwrap_or(0).div_ceil(self.node_span(releases).1.max(1));
         let by_tasks = self
@@ -121,21 +139,13 @@ impl Counts {
 }
 
 impl Setting {
-    /// Whether Slurm refuses this GPU option unless others say how many tasks or sockets there are.
-    pub fn needs_a_size(&self) -> bool {
-        self.is_counted_by_tasks() || self.name == Opt::GpusPerSocket
-    }
-
-    pub fn gives_a_size(&self) -> bool {
-        self.counts_nodes_or_tasks() || self.name == Opt::SocketsPerNode
-    }
-
-    fn is_counted_by_tasks(&self) -> bool {
+    /// Slurm refuses such GPUs unless other options say how many tasks there are.
+    pub(super) fn is_counted_by_tasks(&self) -> bool {
         let names = [Opt::GpusPerTask, Opt::TresPerTask, Opt::NtasksPerGpu, Opt::NtasksPerTres];
         names.contains(&self.name) && self.asks_for_gpus()
     }
 
-    fn counts_nodes_or_tasks(&self) -> bool {
+    pub(super) fn counts_nodes_or_tasks(&self) -> bool {
         [Opt::Nodes, Opt::Nodelist, Opt::Ntasks, Opt::NtasksPerNode].contains(&self.name)
     }
 }
@@ -159,6 +169,9 @@ impl Component {
         releases: Releases,
         gpus_on_a_node: impl FnOnce() -> Option<u64>,
     ) -> bool {
+        if default.name == Opt::CpusPerGpu {
+            return Counts::of(&self.with(default.clone())).each_task_has_a_cpu();
+        }
         let is_size = default.counts_nodes_or_tasks();
         if !is_size && !default.is_counted_by_tasks() && default.name != Opt::Gpus {
             return true;
@@ -171,7 +184,8 @@ impl Component {
             let keeps_gpus_counted = after.gpus_per_task.is_none()
                 || after.total_gpus().is_some()
                 || after.nodes.is_none();
-            (least <= most && hosts_agree && keeps_gpus_counted, GPUS_ASSUMED_ON_A_NODE)
+            let agrees = least <= most && hosts_agree && keeps_gpus_counted;
+            (agrees && after.each_task_has_a_cpu(), GPUS_ASSUMED_ON_A_NODE)
         } else {
             // Slurm lowers `-N2 -n1` to one node, which is no reason to leave the job without GPUs.
             let (_, most_before) = before.node_span(releases);
@@ -180,6 +194,7 @@ impl Component {
         let crowded = after.gpus_on_busiest_node(releases);
         agrees
             && after.shares_divide()
+            && after.tasks_fill_their_nodes()
             && (crowded <= before.gpus_on_busiest_node(releases).max(1)
                 || crowded <= gpus_on_a_node().unwrap_or(assumed))
     }

@@ -36,6 +36,40 @@ fn tasks_and_gpus_give_way_to_more_nodes_than_they_fill() {
 }
 
 #[test]
+fn the_usual_defaults_are_added_to_an_ordinary_job() {
+    let usual = "time = '1:00:00'|mem = '1G'|mem-per-gpu = '1G'|cpus-per-gpu = 4|cpus-per-task = 2|\
+        nodes = 1|hint = 'nomultithread'|threads-per-core = 1|ntasks-per-core = 1|exclusive = true";
+    for default in usual.split('|') {
+        for options in ["--gres=gpu:1", "-n4 -G2", "-n2 --gpus-per-task=1 -m cyclic"] {
+            assert!(is_added(default, &format!("srun.p {options} x")), "{default}, {options}");
+        }
+    }
+}
+
+#[test]
+fn a_layout_option_keeps_default_sizes_out_but_not_a_default_gpu() {
+    for layout in ["--ntasks-per-socket=2", "--mincpus=4", "-O", "-B2:2", "-m plane=2"] {
+        let line = format!("srun.p {layout} x");
+        for default in ["nodes = 1", "cpus-per-task = 2", "contiguous = true"] {
+            assert!(!is_added(default, &line), "{default}, {layout}");
+        }
+        for default in ["gres = 'gpu:1'", "gpus = 1", "mem = '1G'"] {
+            assert!(is_added(default, &line), "{default}, {layout}");
+        }
+    }
+}
+
+#[test]
+fn a_default_layout_gives_way_to_any_size_that_it_does_not_need() {
+    assert!(is_added("ntasks-per-socket = 2", "srun.p --gres=gpu:1 x"));
+    assert!(!is_added("ntasks-per-socket = 2", "srun.p -c2 x"));
+    assert!(is_added("ntasks-per-gpu = 2", "srun.p -n4 x"));
+    assert!(is_added("gpus-per-socket = 1", "srun.p --sockets-per-node=1 x"));
+    let sandbox = Sandbox::with_site("profiles.p.defaults = { mincpus = 2, nodes = 1 }");
+    assert_eq!(sandbox.added("srun.p x"), "--nodes=1");
+}
+
+#[test]
 fn excluded_hosts_give_way_to_named_ones() {
     assert!(is_added("exclude = 'a'", "sbatch.p -N2 job.sh"));
     assert!(!is_added("exclude = 'a'", "sbatch.p -w a job.sh"));
@@ -95,10 +129,6 @@ fn a_default_that_only_some_releases_take_is_added_if_the_site_names_one_of_them
     let at = |release: &str| format!("slurm.release = '{release}'");
     assert!(is_added_at(&at("24.11"), "ntasks-per-node = 1", "sbatch.p -G8 job.sh"));
     assert!(!is_added_at(&at("26.05"), "ntasks-per-node = 1", "sbatch.p -G8 job.sh"));
-    let two_tasks = "srun.p --ntasks-per-core=2 x";
-    assert!(is_added_at(&at("22.05"), "threads-per-core = 1", two_tasks));
-    assert!(!is_added("threads-per-core = 1", two_tasks));
-    assert!(is_added("threads-per-core = 2", two_tasks));
     assert!(is_added_at(&at("22.05"), "gid = 7", "srun.p x"));
     assert!(!is_added("gid = 7", "srun.p x"));
     assert!(is_added("gid = 7", "sbatch.p job.sh"));

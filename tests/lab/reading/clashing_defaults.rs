@@ -156,6 +156,29 @@ fn no_default_leaves_the_controller_without_a_layout() {
 }
 
 #[test]
+fn default_counts_leave_each_task_its_gpus_and_a_cpu() {
+    let controller = Controller::start();
+    let tasks = [("ntasks-per-node", Some("4")), ("ntasks", Some("4"))];
+    controller.still_accepts(&tasks, "sbatch -N2 --gpus-per-task=1 job.sh");
+    controller.still_accepts(&[("cpus-per-gpu", Some("1"))], "srun -N2-4 -G3 -n16 true");
+}
+
+#[test]
+fn a_default_does_not_change_the_users_binding_or_sharing() {
+    keeps_its_meaning("threads-per-core = 1", "srun --cpu-bind=verbose true", "");
+    let since = |first| if release() < first { Verdict::Refused } else { Verdict::Same };
+    let case = Case::of("srun --tres-bind=gres/gpu:closest -n1 --gpus-per-task=1 true", "");
+    assert_eq!(compare(&bench("gpu-bind = 'single:1'"), "p", &case), since("23.11"));
+    let case = Case::of("srun --exclusive=allocation true", "");
+    assert_eq!(compare(&bench("exact = true"), "p", &case), since("26.05"));
+}
+
+#[test]
+fn a_default_bcast_does_not_refuse_a_program_of_the_compute_nodes() {
+    keeps_its_meaning("bcast = true", "srun only-on-the-nodes", "");
+}
+
+#[test]
 fn a_default_burst_buffer_file_does_not_hide_later_components_directives() {
     let directives = "#SBATCH -n1\n#SBATCH hetjob\n#SBATCH -J a";
     keeps_its_meaning("bbf = 'buffer'", "sbatch job.sh", directives);

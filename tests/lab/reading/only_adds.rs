@@ -19,9 +19,9 @@ fn generated_requests_keep_their_meaning_under_any_defaults() {
         let near: Vec<_> = THEMES.into_iter().filter(is_near).collect();
         let theme = dice.pick(if near.is_empty() { &THEMES } else { &near[..] });
         let defaults = site_defaults::draw(&settable, theme, dice);
-        if defaults.iter().any(|(name, _)| *name == "wait-for-children") {
-            // srun takes it only at a site that tracks processes by cgroup.
-            let conf = fs::read_to_string(bench.folder().join("slurm.conf")).unwrap();
+        // srun takes `--wait-for-children` only at a site that tracks processes by cgroup.
+        let conf = fs::read_to_string(bench.folder().join("slurm.conf")).unwrap();
+        if conf.contains("proctrack/linuxproc") {
             bench.write("slurm.conf", &conf.replace("proctrack/linuxproc", "proctrack/cgroup"));
         }
         let states_release = dice.one_in(2);

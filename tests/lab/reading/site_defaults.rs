@@ -1,5 +1,7 @@
 //! Draws a site's defaults from every option that a site may set.
 
+use std::collections::BTreeSet;
+
 use super::dice::Dice;
 use super::table::{self, Arity, Row};
 use crate::frontend::release;
@@ -116,9 +118,10 @@ pub fn choose(row: &Row, values: &'static str, dice: &mut Dice) -> Choice {
 /// Some options of one theme and many of any, since one call of Slurm tries them all. The order is random too.
 pub fn draw(options: &[&'static Row], theme: &str, dice: &mut Dice) -> Vec<Choice> {
     let others = dice.pick(&[40, 8, 8]);
+    let theme: BTreeSet<_> = theme.split(' ').collect();
     let mut defaults = Vec::new();
     for row in options {
-        let is_of_theme = theme.split(' ').any(|name| name == row.long);
+        let is_of_theme = theme.contains(row.long);
         if dice.one_in(if is_of_theme { 3 } else { others }) {
             let default = choose(row, values(row.long), dice);
             defaults.insert(dice.between(0, defaults.len()), default);

@@ -1,6 +1,10 @@
 //! A job that the controller accepts without our defaults is accepted with them.
 
 use std::fs;
+use std::net::TcpStream;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::RwLock;
 
 use super::bench::{Bench, Verdict, check_property};
 use super::cases::Case;
@@ -28,27 +32,36 @@ const LACKING: [&str; 2] = ["reservation", "bb"];
 
 /// A controller of its own, so that the many jobs disturb no other test.
 pub struct Controller {
-    _daemon: Standalone,
-    frontend: Frontend,
+    daemon: Daemon,
+    _frontend: Frontend,
+}
+
+/// The part of the controller that threads share.
+struct Daemon {
+    /// Held for writing by a job that must have the controller to itself.
+    process: RwLock<Standalone>,
+    conf: PathBuf,
+    port: u16,
 }
 
 impl Controller {
     pub fn start() -> Self {
         let mut frontend = Frontend::new();
-        let mut daemon = Standalone::configure(&mut frontend, "roomy", "", CLUSTER);
+        let daemon = Standalone::configure(&mut frontend, "roomy", "", CLUSTER);
         let path = frontend.path("/slurm/slurm.conf");
         let conf = fs::read_to_string(&path).unwrap();
         let conf = conf.replace("GresTypes=gpu", "GresTypes=gpu,shard");
-        fs::write(path, conf.replace("proctrack/linuxproc", "proctrack/cgroup")).unwrap();
+        fs::write(&path, conf.replace("proctrack/linuxproc", "proctrack/cgroup")).unwrap();
         frontend.write("/slurm/gres.conf", GRES);
-        daemon.run(&["slurmctld", "-D"]);
-        wait_until("the controller answers", || frontend.run("scontrol show config").status == 0);
-        Self { _daemon: daemon, frontend }
+        let port = conf.lines().find_map(|line| line.strip_prefix("SlurmctldPort=")).unwrap();
+        let daemon = Daemon { process: daemon.into(), conf: path, port: port.parse().unwrap() };
+        daemon.start_if_down(&mut daemon.process.write().unwrap());
+        Self { daemon, _frontend: frontend }
     }
 
     /// The variable that takes a case to this controller.
     fn address(&self) -> (String, String) {
-        ("SLURM_CONF".into(), self.frontend.path("/slurm/slurm.conf").display().to_string())
+        ("SLURM_CONF".into(), self.daemon.conf.display().to_string())
     }
 
     /// Slurm accepts the line alone, and also under the defaults, whether or not the site states its release.
@@ -59,10 +72,55 @@ impl Controller {
         let args = ["--test-only"].into_iter().chain(words).map(String::from).collect();
         let case = Case { command, args, env: vec![self.address()], script: "#!/bin/sh\n".into() };
         let bench = Bench::new("");
-        assert_eq!(ask(&bench, &case), Ok(()), "{line}");
+        assert_eq!(self.daemon.ask(&bench, &case), Ok(()), "{line}");
         for states_release in [false, true] {
             bench.site(&(site_defaults::site(defaults, states_release) + TABLE));
-            assert_eq!(compare(&bench, &case), Verdict::Same, "{defaults:?}");
+            assert_eq!(self.daemon.compare(&bench, &case), Verdict::Same, "{defaults:?}");
+        }
+    }
+}
+
+impl Daemon {
+    fn start_if_down(&self, daemon: &mut Standalone) {
+        if TcpStream::connect(("127.0.0.1", self.port)).is_err() {
+            // Without the limit a crash would leave a core file in the source tree.
+            daemon.run(&["/usr/bin/prlimit", "--core=0", "/usr/sbin/slurmctld", "-D", "-c"]);
+            let mut scontrol = Command::new("/usr/bin/scontrol");
+            scontrol.args(["show", "config"]).env("SLURM_CONF", &self.conf);
+            let answers = || scontrol.output().unwrap().status.success();
+            wait_until("the controller answers", answers);
+        }
+    }
+
+    /// The controller of 24.11 crashes on some jobs, which counts as refusing them.
+    fn ask(&self, bench: &Bench, case: &Case) -> Result<(), String> {
+        let shared = self.process.read().unwrap();
+        if let Some(answer) = answer(bench, case) {
+            return answer;
+        }
+        drop(shared);
+        // Another thread's job may be to blame, so this one is tried again alone.
+        let mut daemon = self.process.write().unwrap();
+        self.start_if_down(&mut daemon);
+        let answer = answer(bench, case);
+        self.start_if_down(&mut daemon);
+        answer.unwrap_or(Err("the controller crashed".into()))
+    }
+
+    fn compare(&self, bench: &Bench, case: &Case) -> Verdict {
+        let plan = bench.plan("p", case);
+        let with_defaults = match wrapped(&plan, case) {
+            Some(wrapped) if wrapped.args == case.args => return Verdict::Same,
+            Some(wrapped) => self.ask(bench, &wrapped),
+            None => Err(plan["findings"][0]["id"].to_string()),
+        };
+        match with_defaults {
+            Ok(()) => Verdict::Same,
+            Err(_) if self.ask(bench, case).is_err() => Verdict::Refused,
+            Err(refusal) => Verdict::Differs(
+                String::new(),
+                format!("{refusal}, for {}", shell_words::join(&case.args)),
+            ),
         }
     }
 }
@@ -70,7 +128,7 @@ impl Controller {
 #[test]
 fn generated_jobs_that_the_controller_accepts_are_accepted_with_any_defaults() {
     let controller = Controller::start();
-    let address = controller.address();
+    let (daemon, address) = (&controller.daemon, controller.address());
     let mut options = site_defaults::settable();
     options.retain(|row| !LACKING.contains(&row.long));
     // salloc cannot ask without allocating.
@@ -85,7 +143,7 @@ fn generated_jobs_that_the_controller_accepts_are_accepted_with_any_defaults() {
             (site_defaults::draw(&options, theme, dice), dice.one_in(2));
         fewest_to_blame(defaults, |defaults| {
             bench.site(&(site_defaults::site(defaults, states_release) + TABLE));
-            compare(bench, &case)
+            daemon.compare(bench, &case)
         })
     });
 }
@@ -128,29 +186,17 @@ fn word((name, value): Choice) -> String {
     value.map_or(format!("--{name}"), |value| format!("--{name}={value}"))
 }
 
-fn compare(bench: &Bench, case: &Case) -> Verdict {
-    let plan = bench.plan("p", case);
-    let with_defaults = match wrapped(&plan, case) {
-        Some(wrapped) if wrapped.args == case.args => return Verdict::Same,
-        Some(wrapped) => ask(bench, &wrapped),
-        None => Err(plan["findings"][0]["id"].to_string()),
-    };
-    match with_defaults {
-        Ok(()) => Verdict::Same,
-        Err(_) if ask(bench, case).is_err() => Verdict::Refused,
-        Err(refusal) => Verdict::Differs(
-            String::new(),
-            format!("{refusal}, for {}", shell_words::join(&case.args)),
-        ),
-    }
-}
-
-fn ask(bench: &Bench, case: &Case) -> Result<(), String> {
+/// `None` if the controller gave none.
+fn answer(bench: &Bench, case: &Case) -> Option<Result<(), String>> {
+    const SILENCE: [&str; 4] =
+        ["Unable to contact", "Zero Bytes", "Connection reset", "Socket timed out"];
     let output = bench.run(&format!("/usr/bin/{}", case.command), &[], case);
     let printed = String::from_utf8_lossy(&output.stderr).replace('\n', " ");
-    assert!(
-        !printed.contains("Unable to contact") && !printed.contains("Zero Bytes"),
-        "{case}: {printed}"
-    );
-    if output.status.success() { Ok(()) } else { Err(printed) }
+    if output.status.success() {
+        Some(Ok(()))
+    } else if SILENCE.iter().any(|words| printed.contains(words)) {
+        None
+    } else {
+        Some(Err(printed))
+    }
 }
