@@ -255,17 +255,16 @@ fn is_known_to_the_command(default: &DefaultOption, table: Table<'_>) -> bool {
 
 /// Each offer is held against the job with those taken before it, so the first to fill a family wins.
 fn taken(job: &Job<'_>, offers: &[Setting]) -> Vec<Setting> {
+    let releases = job.context.call.table.possible_releases();
     // srun counts the tasks itself, and does so alike in every release.
-    let releases = match job.context.request.command {
-        Command::Srun => Releases::ALL,
-        _ => job.context.call.table.possible_releases(),
-    };
+    let for_counts =
+        if job.context.request.command == Command::Srun { Releases::ALL } else { releases };
     let mut options = job.options.clone();
     let mut taken = Vec::new();
     for offer in offers {
         if !options.settings().any(|present| silences(present, offer))
-            && !options.is_refused_with(offer)
-            && options.can_be_spread_with(offer, releases, || most_gpus_on_a_node(job))
+            && !options.is_refused_with(offer, releases)
+            && options.can_be_spread_with(offer, for_counts, || most_gpus_on_a_node(job))
         {
             options.set(offer.clone());
             taken.push(offer.clone());

@@ -7,12 +7,16 @@ use super::command_line::CommandLine;
 use super::component::{Component, Setting};
 use super::job_request::Request;
 use super::relations::Term::Is;
-use super::relations::{EXCLUDE_EACH_OTHER, GIVES_WAY_TO_THE_USER, NEEDS, Relation, related};
 use super::script_path;
+use super::relations::{
+    EXCLUDE_EACH_OTHER, EXCLUDE_EACH_OTHER_BEFORE_24_11, GIVES_WAY_TO_THE_USER, NEEDS, Relation,
+    related,
+};
 use crate::environment::Environment;
 use crate::machine::Machine;
 use crate::slurm::Opt;
 use crate::slurm::command::Command;
+use crate::slurm::release::{Release, Releases};
 use crate::slurm::values::{self, time};
 
 /// They make sense only for a job with whole GPUs. Slurm refuses them beside a shard.
@@ -27,7 +31,7 @@ impl Component {
     }
 
     /// `self` holds the user's options and the defaults taken so far.
-    pub fn is_refused_with(&self, default: &Setting) -> bool {
+    pub fn is_refused_with(&self, default: &Setting, releases: Releases) -> bool {
         let is_excluded = |&(left, right): &Relation| {
             (default.meets_one_of(left) || default.meets_one_of(right)) && {
                 let options = self.with(default.clone());
@@ -46,6 +50,7 @@ impl Component {
             || self.mixes_layouts_with(default)
             || self.leaves_a_core_or_socket_part_full(default)
             || EXCLUDE_EACH_OTHER.iter().any(is_excluded)
+            || releases.first < Release::V24_11 && is_excluded(&EXCLUDE_EACH_OTHER_BEFORE_24_11)
             || related(NEEDS, default).any(|options| !self.has_one_of(options))
     }
 

@@ -34,6 +34,8 @@ pub const GIVES_WAY_TO_THE_USER: &[Relation] = &[
         &[Is(Opt::Nodes), Is(Opt::Exclude), Both(&Is(Opt::Ntasks), &Is(Opt::NtasksPerNode))],
     ),
     (&[Is(Opt::Nodes)], &[Is(Opt::Nodelist), Both(&Is(Opt::Ntasks), &Is(Opt::NtasksPerNode))]),
+    // sbatch of 22.05 would count a task for each node, and then find that the GPUs need another number.
+    (&[Is(Opt::Nodes), Is(Opt::Nodelist)], &[Both(&Is(Opt::Gpus), &Is(Opt::GpusPerTask))]),
     (&[Is(Opt::Ntasks)], &[Is(Opt::Nodelist), Is(Opt::NtasksPerNode)]),
     (
         &[Is(Opt::NtasksPerNode)],
@@ -70,6 +72,11 @@ pub const EXCLUDE_EACH_OTHER: &[Relation] = &[
         &[With(Opt::Gres, "shard"), With(Opt::Gres, "mps")],
         &[Is(Opt::CoreSpec), Is(Opt::ThreadSpec), Is(Opt::Reboot), Is(Opt::Exclusive)],
     ),
+    // These need whole GPUs.
+    (
+        &[With(Opt::Gres, "shard"), With(Opt::Gres, "mps")],
+        &[Is(Opt::CpusPerGpu), Is(Opt::MemPerGpu), Is(Opt::GpuFreq)],
+    ),
     // A job needs its GPUs, so they are added beside a layout option, except for these.
     // The file may name more hosts than there are GPUs, and `--spread-job` crashes the controller of 24.11.
     (
@@ -86,6 +93,16 @@ pub const EXCLUDE_EACH_OTHER: &[Relation] = &[
         &[Both(&AnyGpu, &With(Opt::GresFlags, "enforce")), Both(&AnyGpu, &Is(Opt::Overcommit))],
     ),
 ];
+
+/// The controller of 22.05 finds no place for some jobs with all three. That of 24.11 does.
+pub const EXCLUDE_EACH_OTHER_BEFORE_24_11: Relation = (
+    &[
+        Both(&Is(Opt::CpusPerGpu), &Is(Opt::Hint)),
+        Both(&Is(Opt::CpusPerGpu), &Is(Opt::ThreadsPerCore)),
+        Both(&Is(Opt::CpusPerGpu), &Is(Opt::NtasksPerCore)),
+    ],
+    &[Is(Opt::Nodes), Is(Opt::Nodelist), Is(Opt::Ntasks), Is(Opt::NtasksPerNode)],
+);
 
 /// Slurm refuses the default without one of these. `spread.rs` checks that the counts suit each other.
 pub const NEEDS: &[Relation] = &[

@@ -2,6 +2,7 @@
 
 use super::component::{Component, Setting};
 use crate::slurm::Opt;
+use crate::slurm::families::Family;
 use crate::slurm::release::{Release, Releases};
 use crate::slurm::values::{self, UNLIMITED, nodes};
 
@@ -19,6 +20,7 @@ struct Counts {
     gpus_per_node: Option<u64>,
     gpus_per_task: Option<u64>,
     cpus_per_gpu: Option<u64>,
+    has_cpus_per_task: bool,
 }
 
 impl Counts {
@@ -38,6 +40,7 @@ impl Counts {
             gpus_per_node: gpus(Opt::Gres).or(gpus(Opt::GpusPerNode)),
             gpus_per_task: gpus(Opt::TresPerTask).or(gpus(Opt::GpusPerTask)),
             cpus_per_gpu: count(Opt::CpusPerGpu),
+            has_cpus_per_task: options.settings().any(Setting::gives_cpus_per_task),
         }
     }
 
@@ -49,8 +52,10 @@ impl Counts {
     fn settled_tasks(&self) -> Option<u64> {
         let fixed_nodes =
             self.nodes.and_then(|range| range.most.filter(|&most| most == range.least));
-        self.tasks
-            .or(fixed_nodes.map(|nodes| nodes.saturating_mul(self.tasks_per_node.unwrap_or(1))))
+        // Slurm takes a node for one task only if nothing says how many CPUs a task has.
+        let assumed = (!self.has_cpus_per_task || self.tasks_per_gpu.is_some()).then_some(1);
+        let each = self.tasks_per_node.or(assumed);
+        self.tasks.or(fixed_nodes.zip(each).map(|(nodes, each)| nodes.saturating_mul(each)))
     }
 
     fn tasks_for_gpus(&self) -> Option<u64> {
@@ -121,6 +126,15 @@ impl Counts {
             })
     }
 
+    /// Some releases count the tasks before they count the hosts, and then find too few.
+    fn tasks_cover_the_hosts(&self) -> bool {
+        let has_range = self.nodes.is_some_and(|range| range.most != Some(range.least));
+        self.tasks.is_some()
+            || self.tasks_per_node.is_none()
+            || self.hosts.is_none_or(|hosts| hosts == 1)
+            || self.gpus.is_none() && !has_range
+    }
+
     /// The controller may find no place for `--gpus` that bring fewer CPUs than there are tasks.
     fn each_task_has_a_cpu(&self) -> bool {
         let (Some(gpus), Some(each)) = (self.gpus, self.cpus_per_gpu) else { return true };
@@ -143,6 +157,10 @@ impl Setting {
     pub(super) fn is_counted_by_tasks(&self) -> bool {
         let names = [Opt::GpusPerTask, Opt::TresPerTask, Opt::NtasksPerGpu, Opt::NtasksPerTres];
         names.contains(&self.name) && self.asks_for_gpus()
+    }
+
+    fn gives_cpus_per_task(&self) -> bool {
+        self.is_in(Family::Cpu) && self.name != Opt::CpusPerGpu
     }
 
     pub(super) fn counts_nodes_or_tasks(&self) -> bool {
@@ -172,6 +190,10 @@ impl Component {
         if default.name == Opt::CpusPerGpu {
             return Counts::of(&self.with(default.clone())).each_task_has_a_cpu();
         }
+        if default.gives_cpus_per_task() && !default.is_counted_by_tasks() {
+            let after = Counts::of(&self.with(default.clone()));
+            return after.gpus_per_task.is_none() || after.total_gpus().is_some();
+        }
         let is_size = default.counts_nodes_or_tasks();
         if !is_size && !default.is_counted_by_tasks() && default.name != Opt::Gpus {
             return true;
@@ -194,6 +216,7 @@ impl Component {
         let crowded = after.gpus_on_busiest_node(releases);
         agrees
             && after.shares_divide()
+            && after.tasks_cover_the_hosts()
             && after.tasks_fill_their_nodes()
             && (crowded <= before.gpus_on_busiest_node(releases).max(1)
                 || crowded <= gpus_on_a_node().unwrap_or(assumed))

@@ -161,6 +161,15 @@ fn default_counts_leave_each_task_its_gpus_and_a_cpu() {
     let tasks = [("ntasks-per-node", Some("4")), ("ntasks", Some("4"))];
     controller.still_accepts(&tasks, "sbatch -N2 --gpus-per-task=1 job.sh");
     controller.still_accepts(&[("cpus-per-gpu", Some("1"))], "srun -N2-4 -G3 -n16 true");
+    for (name, value, line) in [
+        ("cpus-per-task", "2", "sbatch -N1 --gpus-per-task=1 job.sh"),
+        ("gpus-per-task", "1", "sbatch -N1 -c2 job.sh"),
+        ("nodelist", "n[1-2]", "sbatch --ntasks-per-node=3 -G3 job.sh"),
+        ("nodes", "1", "sbatch -G2 --gpus-per-task=1 job.sh"),
+        ("hint", "nomultithread", "sbatch -N1 --gres=gpu:2 --cpus-per-gpu=1 job.sh"),
+    ] {
+        controller.still_accepts(&[(name, Some(value))], line);
+    }
 }
 
 #[test]
