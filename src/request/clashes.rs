@@ -7,11 +7,11 @@ use super::command_line::CommandLine;
 use super::component::{Component, Setting};
 use super::job_request::Request;
 use super::relations::Term::Is;
-use super::script_path;
 use super::relations::{
     EXCLUDE_EACH_OTHER, EXCLUDE_EACH_OTHER_BEFORE_24_11, GIVES_WAY_TO_THE_USER, NEEDS, Relation,
     related,
 };
+use super::script_path;
 use crate::environment::Environment;
 use crate::machine::Machine;
 use crate::slurm::Opt;

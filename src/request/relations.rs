@@ -33,13 +33,20 @@ pub const GIVES_WAY_TO_THE_USER: &[Relation] = &[
         &[Is(Opt::Nodefile), Is(Opt::Nodelist)],
         &[Is(Opt::Nodes), Is(Opt::Exclude), Both(&Is(Opt::Ntasks), &Is(Opt::NtasksPerNode))],
     ),
-    (&[Is(Opt::Nodes)], &[Is(Opt::Nodelist), Both(&Is(Opt::Ntasks), &Is(Opt::NtasksPerNode))]),
+    (
+        &[Is(Opt::Nodes)],
+        &[Is(Opt::Nodelist), Is(Opt::Nodefile), Both(&Is(Opt::Ntasks), &Is(Opt::NtasksPerNode))],
+    ),
     // sbatch of 22.05 would count a task for each node, and then find that the GPUs need another number.
     (&[Is(Opt::Nodes), Is(Opt::Nodelist)], &[Both(&Is(Opt::Gpus), &Is(Opt::GpusPerTask))]),
-    (&[Is(Opt::Ntasks)], &[Is(Opt::Nodelist), Is(Opt::NtasksPerNode)]),
+    (&[Is(Opt::Ntasks)], &[Is(Opt::Nodelist), Is(Opt::Nodefile), Is(Opt::NtasksPerNode)]),
     (
         &[Is(Opt::NtasksPerNode)],
-        &[Both(&Is(Opt::Ntasks), &Is(Opt::Nodes)), Both(&Is(Opt::Ntasks), &Is(Opt::Nodelist))],
+        &[
+            Both(&Is(Opt::Ntasks), &Is(Opt::Nodes)),
+            Both(&Is(Opt::Ntasks), &Is(Opt::Nodelist)),
+            Both(&Is(Opt::Ntasks), &Is(Opt::Nodefile)),
+        ],
     ),
     // srun would turn `--cpu-bind=verbose` into a binding to threads.
     (&[Is(Opt::ThreadsPerCore)], &[With(Opt::CpuBind, "verbose")]),

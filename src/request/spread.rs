@@ -135,11 +135,13 @@ impl Counts {
             || self.gpus.is_none() && !has_range
     }
 
-    /// The controller may find no place for `--gpus` that bring fewer CPUs than there are tasks.
+    /// The controller may find no place for GPUs that bring fewer CPUs than there are tasks.
     fn each_task_has_a_cpu(&self) -> bool {
-        let (Some(gpus), Some(each)) = (self.gpus, self.cpus_per_gpu) else { return true };
+        let Some(each) = self.cpus_per_gpu else { return true };
         let on_named_nodes = self.tasks_per_node.unwrap_or(1).saturating_mul(self.named_nodes());
-        self.tasks.unwrap_or(on_named_nodes) <= gpus.saturating_mul(each)
+        let tasks = self.tasks.unwrap_or(on_named_nodes);
+        self.tasks_per_gpu.is_none_or(|tasks| tasks <= each)
+            && self.gpus.is_none_or(|gpus| tasks <= gpus.saturating_mul(each))
     }
 
     fn gpus_on_busiest_node(&self, releases: Releases) -> u64 {
