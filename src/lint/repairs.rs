@@ -95,7 +95,8 @@ fn gres_entry(entry: &Entry<'_>) -> Option<Vec<u8>> {
 
 /// The fields of an entry that Slurm cannot read, as `COUNT` or `TYPE:COUNT`.
 fn type_and_count(entry: &Entry<'_>) -> Option<Vec<u8>> {
-    if entry.type_and_count().is_some() || entry.whole.text.contains(&b'=') {
+    let written = entry.replacing(entry.whole.span.start..entry.fields.first()?.span.start, b"");
+    if entry.type_and_count().is_some() || !written.contains(&b':') {
         return None;
     }
     let fields = entry.fields.iter().map(|field| field.text).filter(|text| !text.is_empty());
@@ -103,7 +104,9 @@ fn type_and_count(entry: &Entry<'_>) -> Option<Vec<u8>> {
         [count] if digits(count).is_some() => Some(count.into()),
         [count, kind] if digits(count).is_some() => Some([kind, b":", count].concat()),
         [kind, count] if digits(count).is_some() => Some([kind, b":", count].concat()),
-        [kind] | [kind, _] => Some([kind, b":1"].concat()),
+        [kind, ..] if written.split_str(":").filter(|it| !it.is_empty()).count() <= 2 => {
+            Some([kind, b":1"].concat())
+        }
         _ => None,
     }
 }

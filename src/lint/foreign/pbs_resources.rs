@@ -28,7 +28,9 @@ pub fn check(lines: &[DirectiveLine<'_>], job: &Component, findings: &mut Collec
     for (list, resource) in resources_in(&lists) {
         match (resource.name, resource.fate()) {
             (b"nodes", _) => list.check_properties(resource, findings),
-            (b"walltime" | b"cput", _) => list.check_seconds(resource.value, findings),
+            (b"walltime" | b"cput", _) if resource.whole.span() == resource.field.span() => {
+                list.check_seconds(resource.value, findings)
+            }
             (b"mem" | b"file", _) => list.check_bytes(resource.value, findings),
             (_, Fate::Translated) => {}
             // A script that is written for both schedulers asks twice.

@@ -64,7 +64,7 @@ pub fn check(submission: Submission<'_>, findings: &mut Collector) {
 }
 
 pub fn setting_of(Directive { name, value, place }: &Directive) -> Setting {
-    Setting { name: name.clone(), value: value.clone(), origin: Origin::Script(place.clone()) }
+    Setting { name: *name, value: value.clone(), origin: Origin::Script(place.clone()) }
 }
 
 pub fn is_refused(table: Table<'_>, directive: &Directive) -> bool {

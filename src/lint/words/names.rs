@@ -126,7 +126,7 @@ pub fn check_shortened(
     };
     findings.for_releases(Releases::since(first), |findings| {
         findings.add(Id::AmbiguousOption, Effect::StopsTheJob, |finding| {
-            let full = renamed(edit::written(line.script, &word.place), &spec.long, table);
+            let full = renamed(edit::written(line.script, &word.place), spec.long, table);
             finding
                 .saying(format!(
                     "--{} is the start of several options, so sbatch refuses it",
