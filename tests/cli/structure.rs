@@ -75,7 +75,6 @@ fn imports(module: &Module, sources: &BTreeMap<Module, String>) -> BTreeSet<Modu
 }
 
 #[test]
-#[ignore = "the tree is being reshaped"]
 fn no_files_import_each_other_in_a_circle() {
     let mut sources = BTreeMap::new();
     read_sources(&project_file("src"), &Vec::new(), &mut sources);
