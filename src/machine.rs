@@ -37,6 +37,8 @@ pub trait Machine {
     }
     /// The text of the user's `~/.slurm/defaults`.
     fn user_defaults(&self) -> Option<Vec<u8>>;
+    /// The seconds since 1970.
+    fn now(&self) -> Option<u64>;
     fn host(&self) -> BString;
     fn user(&self) -> Result<BString, Failure>;
     fn groups(&self) -> Result<Vec<BString>, Failure>;
@@ -87,6 +89,10 @@ impl Machine for Imagined {
     }
 
     fn user_defaults(&self) -> Option<Vec<u8>> {
+        None
+    }
+
+    fn now(&self) -> Option<u64> {
         None
     }
 

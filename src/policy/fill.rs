@@ -20,16 +20,16 @@ const PROFILE_DEFAULT: &str = "the profile's default";
 
 /// In the order in which they go on the command line.
 pub fn defaults(context: Context<'_>) -> Result<Vec<Setting>, Failure> {
-    let added = assuming(context, None)?;
+    let added = defaults_for_types(context, None)?;
     let Policy { defaults, rules, .. } = context.policy;
-    let defaults = || {
+    let of_site = || {
         let of_rules = rules
             .iter()
             .flat_map(|rule| rule.defaults.iter().map(move |default| (default, Some(rule))));
         defaults.iter().map(|default| (default, None)).chain(of_rules)
     };
     let picks = |own: &&Setting| {
-        defaults().any(|(default, rule)| {
+        of_site().any(|(default, rule)| {
             default.name == own.name
                 && type_picks_partition(default, rule)
                 && as_setting(default, "").value == own.value
@@ -38,7 +38,7 @@ pub fn defaults(context: Context<'_>) -> Result<Vec<Setting>, Failure> {
     match added.iter().filter(|setting| setting.gpus().has_type()).find(picks) {
         Some(typed) => {
             let types: Vec<BString> = typed.gpus().counts.into_keys().flatten().collect();
-            assuming(context, Some(&types))
+            defaults_for_types(context, Some(&types))
         }
         None => Ok(added),
     }
@@ -50,7 +50,10 @@ pub fn type_picks_partition(default: &DefaultOption, rule: Option<&Rule>) -> boo
 }
 
 /// The defaults, with the partition chosen for `types` if given, and else for the user's.
-fn assuming(context: Context<'_>, types: Option<&[BString]>) -> Result<Vec<Setting>, Failure> {
+fn defaults_for_types(
+    context: Context<'_>,
+    types: Option<&[BString]>,
+) -> Result<Vec<Setting>, Failure> {
     let jobs = |added: &[Setting]| -> Vec<Job<'_>> {
         context.request.components.iter().map(|asked| Job::new(context, asked, added)).collect()
     };
@@ -128,7 +131,7 @@ fn taken_by_all(jobs: &[Job<'_>], offers: &[Vec<Setting>]) -> Vec<Setting> {
     common
 }
 
-/// An added word reaches later components too, by carrying or as the last stretch, so it must suit them all.
+/// An added word reaches later components too, by being carried or by standing last, so it must suit them all.
 fn alike(per_component: Vec<Vec<Setting>>) -> Vec<Setting> {
     let mut components = per_component.into_iter();
     let mut common = components.next().unwrap_or_default();
@@ -228,7 +231,7 @@ fn offered(job: &Job<'_>) -> Result<Vec<Setting>, Failure> {
     offers.retain(|offer| {
         let replaces_hosts = with_hosts.is_some() && offer.is_rival_of(Opt::Nodefile, b"");
         !(replaces_hosts
-            || asked.is_overridden_by(offer)
+            || asked.is_overridden_by(offer, call.machine)
             || request.is_misread_with(offer, &call.line, call.env, call.machine))
     });
     Ok(offers)
@@ -262,9 +265,16 @@ fn taken(job: &Job<'_>, offers: &[Setting]) -> Vec<Setting> {
     let mut options = job.options.clone();
     let mut taken = Vec::new();
     for offer in offers {
+        // Without its GPU the job would surely be rejected, so doubt is no reason to leave that out.
+        let is_required = job.context.policy.requires_gpu() && offer.asks_for_gpus();
+        // Whether tasks for each node are enough to count the GPUs depends on the release.
+        let may_be_counted =
+            offer.name == Opt::GpusPerTask && options.given(Opt::NtasksPerNode).is_some();
         if !options.settings().any(|present| silences(present, offer))
-            && !options.is_refused_with(offer, releases)
-            && options.can_be_spread_with(offer, for_counts, || most_gpus_on_a_node(job))
+            && !options.is_refused_with(offer)
+            && (is_required || !options.may_find_no_place_with(offer, releases))
+            && (is_required && may_be_counted
+                || options.can_be_spread_with(offer, for_counts, || most_gpus_on_a_node(job)))
         {
             options.set(offer.clone());
             taken.push(offer.clone());

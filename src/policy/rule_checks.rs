@@ -63,6 +63,7 @@ impl Checker<'_> {
         for check in &self.rule.checks {
             findings.extend(match check {
                 Check::Deny => Some(self.deny()),
+                Check::Require(fact) if self.default_gave_way(fact) => None,
                 Check::Require(fact) => self.require(fact)?,
                 // Only what the user wrote is forbidden, and not what the site adds.
                 Check::Forbid(fact) => {
@@ -115,6 +116,24 @@ impl Checker<'_> {
             statement,
             self.rule.when.iter().map(|(fact, _)| fact).find(|fact| self.source(fact).is_some()),
         )
+    }
+
+    /// A job is not rejected for lack of an option that we chose to leave out of it. In a heterogeneous job
+    /// another component's own option may be the reason, and then this one must name it too.
+    fn default_gave_way(self, fact: &Fact) -> bool {
+        let Context { policy, request, .. } = self.job.context;
+        let mut defaults = policy.defaults.iter().chain(&self.rule.defaults);
+        request.components.len() == 1
+            && defaults.any(|default| {
+                fact.is_option(default.name) && {
+                    let text = default.value.as_deref().unwrap_or_default().as_bytes();
+                    !self
+                        .job
+                        .options
+                        .settings()
+                        .any(|present| present.is_rival_of(default.name, text))
+                }
+            })
     }
 
     fn require(self, fact: &Fact) -> Result<Option<Finding>, Failure> {

@@ -6,38 +6,30 @@ use super::amounts::Amounts;
 use super::command_line::CommandLine;
 use super::component::{Component, Setting};
 use super::job_request::Request;
-use super::relations::Term::Is;
 use super::relations::{
-    EXCLUDE_EACH_OTHER, EXCLUDE_EACH_OTHER_BEFORE_24_11, GIVES_WAY_TO_THE_USER, NEEDS, Relation,
-    related,
+    EXCLUDE_EACH_OTHER, GIVES_WAY_TO_THE_USER, MAY_FIND_NO_PLACE, NEEDS, Relation, related,
 };
 use super::script_path;
 use crate::environment::Environment;
 use crate::machine::Machine;
 use crate::slurm::Opt;
 use crate::slurm::command::Command;
-use crate::slurm::release::{Release, Releases};
-use crate::slurm::values::{self, time};
+use crate::slurm::release::Releases;
+use crate::slurm::values;
 
 /// They make sense only for a job with whole GPUs. Slurm refuses them beside a shard.
 const PER_GPU: [Opt; 3] = [Opt::CpusPerGpu, Opt::MemPerGpu, Opt::GpuFreq];
 
 impl Component {
     /// `self` holds the user's options alone.
-    pub fn is_overridden_by(&self, default: &Setting) -> bool {
+    pub fn is_overridden_by(&self, default: &Setting, machine: &dyn Machine) -> bool {
         related(GIVES_WAY_TO_THE_USER, default).any(|options| self.has_one_of(options))
-            || self.misses_its_deadline_with(default)
+            || self.misses_its_deadline_with(default, machine)
             || self.is_spread_differently_with(default)
     }
 
     /// `self` holds the user's options and the defaults taken so far.
-    pub fn is_refused_with(&self, default: &Setting, releases: Releases) -> bool {
-        let is_excluded = |&(left, right): &Relation| {
-            (default.meets_one_of(left) || default.meets_one_of(right)) && {
-                let options = self.with(default.clone());
-                options.has_one_of(left) && options.has_one_of(right)
-            }
-        };
+    pub fn is_refused_with(&self, default: &Setting) -> bool {
         let lacks_something = match default.name {
             // The batch host's features must be among the job's.
             Opt::Batch => self
@@ -47,11 +39,27 @@ impl Component {
             name => PER_GPU.contains(&name) && !self.has_whole_gpus(),
         };
         lacks_something
-            || self.mixes_layouts_with(default)
-            || self.leaves_a_core_or_socket_part_full(default)
-            || EXCLUDE_EACH_OTHER.iter().any(is_excluded)
-            || releases.first < Release::V24_11 && is_excluded(&EXCLUDE_EACH_OTHER_BEFORE_24_11)
+            || EXCLUDE_EACH_OTHER.iter().any(|relation| self.has_both_with(default, relation))
             || related(NEEDS, default).any(|options| !self.has_one_of(options))
+    }
+
+    /// Whether the controller finds no place for some such jobs, though it accepts others.
+    pub fn may_find_no_place_with(&self, default: &Setting, releases: Releases) -> bool {
+        self.mixes_layouts_with(default)
+            || self.leaves_a_core_or_socket_part_full(default)
+            || MAY_FIND_NO_PLACE.iter().any(|(first, last, relation)| {
+                releases.first <= *last
+                    && releases.last >= *first
+                    && self.has_both_with(default, relation)
+            })
+    }
+
+    /// Whether the default is on one side of the relation, and the job would then have both sides.
+    fn has_both_with(&self, default: &Setting, &(left, right): &Relation) -> bool {
+        (default.meets_one_of(left) || default.meets_one_of(right)) && {
+            let options = self.with(default.clone());
+            options.has_one_of(left) && options.has_one_of(right)
+        }
     }
 
     fn has_whole_gpus(&self) -> bool {
@@ -69,32 +77,6 @@ impl Component {
                 has_fewer(tasks, Opt::NtasksPerCore) || has_fewer(tasks, Opt::NtasksPerSocket)
             })
     }
-
-    /// Without a clock, only a deadline such as `now+2hours` is known to leave enough time.
-    fn misses_its_deadline_with(&self, default: &Setting) -> bool {
-        let Some(deadline) = self
-            .value(Opt::Deadline)
-            .filter(|_| default.meets_one_of(&[Is(Opt::Time), Is(Opt::TimeMin)]))
-        else {
-            return false;
-        };
-        let left = minutes_from_now(deadline).filter(|_| self.given(Opt::Begin).is_none());
-        time::minutes(default.text()).zip(left).is_none_or(|(needed, left)| needed >= left)
-    }
-}
-
-fn minutes_from_now(moment: &[u8]) -> Option<u64> {
-    let moment = moment.to_ascii_lowercase();
-    let (count, unit) = values::leading_number(moment.strip_prefix(b"now+")?)?;
-    let seconds = match unit.strip_suffix(b"s").unwrap_or(unit) {
-        b"" | b"second" => 1,
-        b"minute" => 60,
-        b"hour" => 3_600,
-        b"day" => 86_400,
-        b"week" => 604_800,
-        _ => return None,
-    };
-    Some(count.saturating_mul(seconds) / 60)
 }
 
 impl Request {

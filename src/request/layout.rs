@@ -80,10 +80,12 @@ impl Component {
     pub(super) fn mixes_layouts_with(&self, default: &Setting) -> bool {
         let Some(class) = Class::of(default) else { return false };
         self.settings().any(|present| match (class, Class::of(present)) {
-            // `--ntasks-per-gpu` asks for GPUs, which need their CPUs like any others.
-            (Class::Size, Some(Class::Layout)) => {
-                !(default.name == Opt::CpusPerGpu && present.is_counted_by_tasks())
-            }
+            (Class::Size, Some(Class::Layout)) => match present.name {
+                // These only choose among the places that the sizes leave.
+                Opt::GresFlags | Opt::Contiguous => false,
+                // `--ntasks-per-gpu` asks for GPUs, which need their CPUs like any others.
+                _ => !(default.name == Opt::CpusPerGpu && present.is_counted_by_tasks()),
+            },
             (Class::Layout, Some(Class::Layout | Class::Size)) => {
                 !default.depends_on(present) || present.is_layout() && default.is_counted_by_tasks()
             }

@@ -4,6 +4,7 @@ mod amounts;
 mod clashes;
 mod command_line;
 mod component;
+mod deadline;
 mod job_request;
 mod layers;
 mod layout;

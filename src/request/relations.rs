@@ -5,6 +5,7 @@ use bstr::ByteSlice;
 use self::Term::{AnyGpu, Both, Is, With};
 use super::component::{Component, Setting};
 use crate::slurm::Opt;
+use crate::slurm::release::Release;
 
 /// Something that a request may have.
 #[derive(Clone, Copy)]
@@ -86,30 +87,42 @@ pub const EXCLUDE_EACH_OTHER: &[Relation] = &[
     ),
     // A job needs its GPUs, so they are added beside a layout option, except for these.
     // The file may name more hosts than there are GPUs, and `--spread-job` crashes the controller of 24.11.
-    (
-        &[Is(Opt::Gpus)],
-        &[
-            Is(Opt::Nodefile),
-            With(Opt::Nodelist, "/"),
-            Is(Opt::SpreadJob),
-            Both(&Is(Opt::Mincpus), &Is(Opt::Ntasks)),
-        ],
-    ),
+    (&[Is(Opt::Gpus)], &[Is(Opt::Nodefile), With(Opt::Nodelist, "/"), Is(Opt::SpreadJob)]),
     (
         &[Is(Opt::CoreSpec), Is(Opt::ThreadSpec)],
         &[Both(&AnyGpu, &With(Opt::GresFlags, "enforce")), Both(&AnyGpu, &Is(Opt::Overcommit))],
     ),
 ];
 
-/// The controller of 22.05 finds no place for some jobs with all three. That of 24.11 does.
-pub const EXCLUDE_EACH_OTHER_BEFORE_24_11: Relation = (
-    &[
-        Both(&Is(Opt::CpusPerGpu), &Is(Opt::Hint)),
-        Both(&Is(Opt::CpusPerGpu), &Is(Opt::ThreadsPerCore)),
-        Both(&Is(Opt::CpusPerGpu), &Is(Opt::NtasksPerCore)),
-    ],
-    &[Is(Opt::Nodes), Is(Opt::Nodelist), Is(Opt::Ntasks), Is(Opt::NtasksPerNode)],
-);
+/// The controller finds no place for some jobs with both sides, from the first release to the second.
+/// Each run of releases reaches up to the nearest that was seen to place them.
+pub const MAY_FIND_NO_PLACE: &[(Release, Release, Relation)] = &[
+    (
+        Release::OLDEST,
+        Release::V24_05,
+        (
+            &[
+                Both(&Is(Opt::CpusPerGpu), &Is(Opt::Hint)),
+                Both(&Is(Opt::CpusPerGpu), &Is(Opt::ThreadsPerCore)),
+                Both(&Is(Opt::CpusPerGpu), &Is(Opt::NtasksPerCore)),
+            ],
+            &[Is(Opt::Nodes), Is(Opt::Nodelist), Is(Opt::Ntasks), Is(Opt::NtasksPerNode)],
+        ),
+    ),
+    (
+        Release::V23_02,
+        Release::V25_11,
+        (
+            &[Is(Opt::Hint), Is(Opt::ThreadsPerCore)],
+            &[Is(Opt::GpusPerTask), With(Opt::TresPerTask, "gpu")],
+        ),
+    ),
+    (
+        Release::OLDEST,
+        Release::NEWEST,
+        (&[Is(Opt::Gpus)], &[Both(&Is(Opt::Mincpus), &Is(Opt::Ntasks))]),
+    ),
+];
 
 /// Slurm refuses the default without one of these. `spread.rs` checks that the counts suit each other.
 pub const NEEDS: &[Relation] = &[

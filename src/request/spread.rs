@@ -117,10 +117,10 @@ impl Counts {
                 .is_none_or(|(tasks, each)| tasks == each.saturating_mul(self.named_nodes()))
     }
 
-    /// With GPUs for each task, the controller gives every node the whole of `--ntasks-per-node`.
+    /// With GPUs for each task or for the job, the controller gives every node the whole of `--ntasks-per-node`.
     fn tasks_fill_their_nodes(&self) -> bool {
         let tasks = self.tasks.or(self.tasks_for_gpus());
-        self.gpus_per_task.is_none()
+        self.gpus_per_task.is_none() && self.gpus.is_none()
             || tasks.zip(self.tasks_per_node).is_none_or(|(tasks, each)| {
                 tasks.is_multiple_of(each) && tasks / each >= self.named_nodes()
             })
@@ -131,8 +131,7 @@ impl Counts {
         let has_range = self.nodes.is_some_and(|range| range.most != Some(range.least));
         self.tasks.is_some()
             || self.tasks_per_node.is_none()
-            || self.hosts.is_none_or(|hosts| hosts == 1)
-            || self.gpus.is_none() && !has_range
+            || self.hosts.is_none_or(|hosts| !has_range && (hosts == 1 || self.gpus.is_none()))
     }
 
     /// The controller may find no place for GPUs that bring fewer CPUs than there are tasks.

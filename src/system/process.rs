@@ -69,6 +69,10 @@ impl Machine for Process {
         slurm_files::user_defaults(&self.env)
     }
 
+    fn now(&self) -> Option<u64> {
+        std::time::UNIX_EPOCH.elapsed().ok().map(|since| since.as_secs())
+    }
+
     fn host(&self) -> BString {
         identity::host()
     }

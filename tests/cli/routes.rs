@@ -96,7 +96,7 @@ fn another_cluster_on_a_submissions_command_line_is_rejected_even_when_nothing_i
 }
 
 #[test]
-fn the_route_starts_every_stretch() {
+fn the_route_starts_every_component() {
     let sandbox = Sandbox::with_site(SITE);
     assert_eq!(
         sandbox.stdout("srun.flag -n1 a : : b"),

@@ -40,10 +40,35 @@ fn the_usual_defaults_are_added_to_an_ordinary_job() {
     let usual = "time = '1:00:00'|mem = '1G'|mem-per-gpu = '1G'|cpus-per-gpu = 4|cpus-per-task = 2|\
         nodes = 1|hint = 'nomultithread'|threads-per-core = 1|ntasks-per-core = 1|exclusive = true";
     for default in usual.split('|') {
-        for options in ["--gres=gpu:1", "-n4 -G2", "-n2 --gpus-per-task=1 -m cyclic"] {
+        for options in ["--gres=gpu:1 --gres-flags=enforce-binding", "-n4 -G2 -m cyclic"] {
             assert!(is_added(default, &format!("srun.p {options} x")), "{default}, {options}");
         }
+        let line = "srun.p -n2 --gpus-per-task=1 x";
+        assert!(is_added_at("slurm.release = '26.05'", default, line), "{default}");
     }
+}
+
+#[test]
+fn a_required_gpu_is_added_in_doubt() {
+    for (default, line) in [
+        ("gpus-per-task = 1", "sbatch.p --ntasks-per-node=4 job.sh"),
+        ("gres = 'gpu:1'", "sbatch.p -n1 --ntasks-per-core=2 job.sh"),
+        ("gpus = 1", "sbatch.p -n2 --mincpus=2 job.sh"),
+    ] {
+        assert!(!is_added(default, line), "{line}");
+        assert!(is_added_at("profiles.p.require-gpu = true", default, line), "{line}");
+    }
+}
+
+#[test]
+fn a_default_that_gave_way_is_not_required_of_the_user() {
+    let sandbox = Sandbox::with_site(
+        "[profiles.p]\ndefaults = { cpus-per-task = 2 }\n\
+         rules = [{ id = 'cpus', require = ['cpus-per-task'] }]",
+    );
+    assert_eq!(sandbox.added("srun.p -n4 --ntasks-per-socket=2 x"), "");
+    let outcome = sandbox.run("slurmwrap srun.p -G1 --cpus-per-gpu=2 x");
+    assert!(outcome.stderr.contains("is required"), "{outcome:?}");
 }
 
 #[test]
@@ -91,11 +116,17 @@ fn a_variable_that_clears_a_flag_is_not_silence() {
 #[test]
 fn a_time_is_added_beside_a_deadline_only_if_it_surely_fits() {
     let is_added = |options: &str| is_added("time = '1:00:00'", &format!("srun.p {options} x"));
-    for deadline in ["now+61minutes", "now+2hours", "NOW+1day", "now+7200"] {
+    for deadline in ["now+61minutes", "now+2hours", "NOW+1day", "now+7200", "2200-06-01T12:00"] {
         assert!(is_added(&format!("--deadline={deadline}")), "{deadline}");
     }
-    for deadline in ["now+30minutes", "now+1hour", "now+90", "16:00", "now+2hours -b now+90minutes"]
-    {
+    for deadline in [
+        "now+30minutes",
+        "now+1hour",
+        "now+90",
+        "16:00",
+        "2020-06-01",
+        "now+2hours -b now+90minutes",
+    ] {
         assert!(!is_added(&format!("--deadline={deadline}")), "{deadline}");
     }
 }

@@ -32,9 +32,9 @@ impl Case {
     pub fn generate(command: &'static str, dice: &mut Dice) -> Self {
         let options = Options::choose(command, dice);
         let mut case = Self { command, args: probe(command), ..Self::default() };
-        let stretches = if dice.one_in(5) { dice.between(2, 3) } else { 1 };
-        for stretch in 0..stretches {
-            if stretch > 0 {
+        let components = if dice.one_in(5) { dice.between(2, 3) } else { 1 };
+        for component in 0..components {
+            if component > 0 {
                 if command == "srun" && dice.one_in(2) {
                     case.args.extend(["true".into(), "-n9".into()]);
                 }

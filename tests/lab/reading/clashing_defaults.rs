@@ -166,6 +166,9 @@ fn default_counts_leave_each_task_its_gpus_and_a_cpu() {
         ("gpus-per-task", "1", "sbatch -N1 -c2 job.sh"),
         ("nodelist", "n[1-2]", "sbatch --ntasks-per-node=3 -G3 job.sh"),
         ("nodes", "1", "sbatch -G2 --gpus-per-task=1 job.sh"),
+        ("hint", "memory_bound", "sbatch -n8 --gpus-per-task=1 job.sh"),
+        ("ntasks-per-node", "3", "sbatch -n4 -G2 job.sh"),
+        ("ntasks-per-node", "1", "sbatch -N1-2 -wn1 --gres=gpu:4 job.sh"),
         ("hint", "nomultithread", "sbatch -N1 --gres=gpu:2 --cpus-per-gpu=1 job.sh"),
     ] {
         controller.still_accepts(&[(name, Some(value))], line);
