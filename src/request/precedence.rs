@@ -9,18 +9,21 @@ use crate::slurm::Opt;
 use crate::slurm::command::Command;
 use crate::slurm::families::Family;
 use crate::slurm::release::Release;
-use crate::slurm::values::gres;
+use crate::slurm::values::{self, gres, nodes};
 
 pub fn drop_outranked(component: &mut Component, command: Command, release: Release) {
     drop_variables_of(Family::Memory.members(), component);
     drop_variables_of(&[Opt::NtasksPerGpu, Opt::NtasksPerTres], component);
+    // Before 26.05 an option that is written with no GPU still counts as a rival.
+    let is_empty_gpus_a_rival =
+        release < Release::V26_05 && component.given(Opt::GpusPerTask).is_none();
     if release >= Release::V24_11 {
         drop_unread_gpus_per_task(component, release);
     }
     // Older releases keep both, and the job is then refused.
     if release >= Release::V23_11 {
         drop_variables_of(&[Opt::CpusPerTask, Opt::CpusPerGpu], component);
-        settle_tres_per_task(component, release);
+        settle_tres_per_task(component, is_empty_gpus_a_rival);
     }
     if command == Command::Srun && release >= Release::V23_02 {
         drop_variable_for_tasks(component);
@@ -40,12 +43,11 @@ fn drop_variables_of(rivals: &[Opt], component: &mut Component) {
 }
 
 /// Each entry of `--tres-per-task` is a rival of the option that asks for the same resource.
-fn settle_tres_per_task(component: &mut Component, release: Release) {
+fn settle_tres_per_task(component: &mut Component, is_empty_gpus_a_rival: bool) {
     let Some(list) = component.given(Opt::TresPerTask).cloned() else { return };
     let are_rivals = |entry: &[u8], option: &Setting| match option.name {
         Opt::CpusPerTask | Opt::CpusPerGpu => gres::cpus_in_list(entry).is_some(),
-        // 26.05 does not count an option that asks for no GPU as a rival.
-        Opt::GpusPerTask if option.is_empty() && release >= Release::V26_05 => false,
+        Opt::GpusPerTask if option.is_empty() && !is_empty_gpus_a_rival => false,
         Opt::GpusPerTask => {
             let (listed, own) = (gres::gpus_in_list(entry), option.gpus());
             listed.is_requested() && (!own.has_type() || listed.counts.keys().eq(own.counts.keys()))
@@ -83,8 +85,13 @@ fn drop_unread_gpus_per_task(component: &mut Component, release: Release) {
 
 /// srun works the tasks out from the nodes and `--ntasks-per-node`, in place of a count from a variable.
 fn drop_variable_for_tasks(component: &mut Component) {
+    let tasks = component.value(Opt::Ntasks).and_then(values::count).filter(|&tasks| tasks > 0);
+    // srun lowers the nodes to the number of tasks, and then forgets that they came from a variable.
+    let is_lowered = |setting: &Setting| {
+        nodes::range(setting.text()).zip(tasks).is_some_and(|(range, tasks)| tasks < range.least)
+    };
     let has_own_nodes = match component.get(Opt::Nodes) {
-        Some(nodes) => !is_variable(nodes),
+        Some(nodes) => !is_variable(nodes) || is_lowered(nodes),
         None => component.get(Opt::Nodelist).or(component.get(Opt::Nodefile)).is_some(),
     };
     if has_own_nodes && component.get(Opt::NtasksPerNode).is_some() {

@@ -131,6 +131,7 @@ fn an_entry_of_tres_per_task_and_its_own_option_outrank_each_others_variables() 
         "SBATCH_TRES_PER_TASK=cpu=4,gres/gpu=1 sbatch -c2 job.sh",
         "SALLOC_TRES_PER_TASK=cpu:4 salloc --cpus-per-gpu=3 true",
         "SLURM_TRES_PER_TASK=gres/gpu=1 srun --gpus-per-task=2 true",
+        "SLURM_TRES_PER_TASK=gres/gpu:a100=1 srun --gpus-per-task=v100 true",
     ] {
         is_read_alike(line, "");
     }
@@ -141,6 +142,11 @@ fn an_entry_of_tres_per_task_and_its_own_option_outrank_each_others_variables() 
             "#SBATCH --tres-bind=gres/gpu:closest",
         );
     }
+}
+
+#[test]
+fn nodes_that_srun_has_lowered_no_longer_count_as_a_variable() {
+    is_read_alike("SLURM_NPROCS=1 SLURM_JOB_NUM_NODES=3 srun --ntasks-per-node=3 true", "");
 }
 
 #[test]
