@@ -14,9 +14,9 @@ use crate::slurm::values::{self, gres, nodes};
 pub fn drop_outranked(component: &mut Component, command: Command, release: Release) {
     drop_variables_of(Family::Memory.members(), component);
     drop_variables_of(&[Opt::NtasksPerGpu, Opt::NtasksPerTres], component);
-    // Before 26.05 an option that is written with no GPU still counts as a rival.
+    // 26.05 does not count an option that was written empty as a rival.
     let is_empty_gpus_a_rival =
-        release < Release::V26_05 && component.given(Opt::GpusPerTask).is_none();
+        release < Release::V26_05 || component.given(Opt::GpusPerTask).is_some();
     if release >= Release::V24_11 {
         drop_unread_gpus_per_task(component, release);
     }
@@ -50,7 +50,12 @@ fn settle_tres_per_task(component: &mut Component, is_empty_gpus_a_rival: bool) 
         Opt::GpusPerTask if option.is_empty() && !is_empty_gpus_a_rival => false,
         Opt::GpusPerTask => {
             let (listed, own) = (gres::gpus_in_list(entry), option.gpus());
-            listed.is_requested() && (!own.has_type() || listed.counts.keys().eq(own.counts.keys()))
+            let is_same_entry = match option.text() {
+                // An option that asks for no GPU leaves the entries that have a type.
+                b"" | b"0" => !listed.has_type(),
+                _ => !own.has_type() || listed.counts.keys().eq(own.counts.keys()),
+            };
+            listed.is_requested() && is_same_entry
         }
         _ => false,
     };
@@ -101,10 +106,12 @@ fn drop_variable_for_tasks(component: &mut Component) {
 
 /// The hint gives way to a rival, unless the hint alone is from the command line or the script.
 fn settle_hint(component: &mut Component, release: Release) {
-    let Some(hint) = component.get(Opt::Hint) else { return };
+    let Some(hint) = &component.get(Opt::Hint).cloned() else { return };
     let is_rival = |setting: &Setting| match setting.name {
         Opt::NtasksPerCore | Opt::ThreadsPerCore | Opt::ExtraNodeInfo => true,
-        Opt::SocketsPerNode | Opt::CoresPerSocket => release >= Release::V25_05,
+        Opt::SocketsPerNode | Opt::CoresPerSocket => {
+            release >= Release::V25_05 && !(is_variable(setting) && is_variable(hint))
+        }
         Opt::CpuBind => release < Release::V23_02 || !binds_nothing(setting),
         _ => false,
     };

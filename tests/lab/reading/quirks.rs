@@ -131,7 +131,10 @@ fn an_entry_of_tres_per_task_and_its_own_option_outrank_each_others_variables() 
         "SBATCH_TRES_PER_TASK=cpu=4,gres/gpu=1 sbatch -c2 job.sh",
         "SALLOC_TRES_PER_TASK=cpu:4 salloc --cpus-per-gpu=3 true",
         "SLURM_TRES_PER_TASK=gres/gpu=1 srun --gpus-per-task=2 true",
+        "SLURM_TRES_PER_TASK=gres/gpu=1 srun --gpus-per-task=v100 true",
+        "SLURM_TRES_PER_TASK=gres/gpu=1 srun --gpus-per-task= true",
         "SLURM_TRES_PER_TASK=gres/gpu:a100=1 srun --gpus-per-task=v100 true",
+        "SLURM_TRES_PER_TASK=gres/gpu:a100=1 srun --gpus-per-task=0 true",
     ] {
         is_read_alike(line, "");
     }
@@ -142,6 +145,11 @@ fn an_entry_of_tres_per_task_and_its_own_option_outrank_each_others_variables() 
             "#SBATCH --tres-bind=gres/gpu:closest",
         );
     }
+}
+
+#[test]
+fn a_hint_and_sockets_from_variables_both_stay() {
+    is_read_alike("SLURM_NSOCKETS_PER_NODE=8 SLURM_HINT=nomultithread srun true", "");
 }
 
 #[test]

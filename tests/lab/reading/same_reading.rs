@@ -99,7 +99,7 @@ fn agree(bench: &Bench, case: &Case, name: &str, component: &Value, dump: &Dump)
         ("cpus-per-task", Value::Null, Some(count)) if has("tres-per-task") => {
             entries(&format!("cpu={count}")).is_subset(&per_task(component))
         }
-        ("gpus-per-task", _, Some(list)) if has("tres-per-task") => {
+        ("gpus-per-task", _, Some(list)) if has("tres-per-task") && !list.is_empty() => {
             let named = |item: &str| {
                 if item.contains('/') || item.starts_with("cpu") {
                     item.into()
@@ -113,6 +113,8 @@ fn agree(bench: &Bench, case: &Case, name: &str, component: &Value, dump: &Dump)
         ("requeue", Value::String(_), Some(theirs)) if theirs == "no-requeue" => {
             !component["options"]["no-requeue"].is_null()
         }
+        // So does SBATCH_NO_REQUEUE=no, though the controller still gets the `expedite`.
+        ("requeue", Value::String(ours), Some(theirs)) if theirs == "unset" => ours == "expedite",
         // What srun prints includes whether the step is exclusive, which an earlier value may have settled.
         ("exclusive", Value::String(ours), Some(theirs))
             if case.command == "srun" && ours == "allocation" && theirs == "exclusive" =>
