@@ -4,7 +4,7 @@ use bstr::ByteSlice;
 
 use super::amounts::Amounts;
 use super::command_line::CommandLine;
-use super::component::{Component, Setting};
+use super::component::{Component, Origin, Setting};
 use super::job_request::Request;
 use super::relations::{
     EXCLUDE_EACH_OTHER, GIVES_WAY_TO_THE_USER, MAY_FIND_NO_PLACE, NEEDS, Relation, related,
@@ -102,6 +102,11 @@ impl Request {
             (Opt::Bbf, Command::Sbatch) => is_heterogeneous,
             // salloc fails if it cannot run a login shell in the user's name.
             (Opt::GetUserEnv, Command::Salloc) => true,
+            // With a number of nodes as well, srun would drop the user's number of tasks.
+            (Opt::NtasksPerNode, Command::Srun) => self.components.iter().any(|options| {
+                let tasks = options.get(Opt::Ntasks);
+                tasks.is_some_and(|tasks| matches!(tasks.origin, Origin::Environment(_)))
+            }),
             // The controller has no heterogeneous arrays.
             (Opt::Array, _) => is_heterogeneous,
             (Opt::IgnorePbs, _) => {

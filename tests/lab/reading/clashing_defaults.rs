@@ -26,6 +26,11 @@ fn a_default_chdir_does_not_move_the_files_of_sallocs_later_components() {
 }
 
 #[test]
+fn default_nodes_and_tasks_per_node_do_not_replace_tasks_from_a_variable() {
+    keeps_its_meaning("ntasks-per-node = 3, nodes = 1", "SLURM_NPROCS=3 srun true", "");
+}
+
+#[test]
 fn a_default_ignore_pbs_does_not_drop_the_users_lines() {
     keeps_its_meaning("ignore-pbs = true", "sbatch job.sh", "#PBS -q work");
 }

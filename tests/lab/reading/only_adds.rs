@@ -104,7 +104,8 @@ pub fn compare(bench: &Bench, profile: &str, case: &Case) -> Verdict {
             }),
             // Slurm copies `--cpus-per-task` and `--gpus-per-task` to the front of this list, where the last entry wins.
             ("tres-per-task", list) => after.get(*name).is_none_or(|now| {
-                let entries: Vec<_> = now.split(',').collect();
+                let is_first_gpu = |entry: &&str| entry.contains("gpu") && !list.contains("gpu");
+                let entries: Vec<_> = now.split(',').filter(|entry| !is_first_gpu(entry)).collect();
                 !entries.ends_with(&list.split(',').collect::<Vec<_>>())
             }),
             (_, value) => after.get(*name).is_none_or(|now| now != value),
