@@ -51,6 +51,8 @@ pub const GIVES_WAY_TO_THE_USER: &[Relation] = &[
     ),
     // srun would turn `--cpu-bind=verbose` into a binding to threads.
     (&[Is(Opt::ThreadsPerCore)], &[With(Opt::CpuBind, "verbose")]),
+    // Before 25.05 a hint stays in force beside these, and the binding would undo it.
+    (&[Is(Opt::CpuBind)], &[Is(Opt::SocketsPerNode), Is(Opt::CoresPerSocket)]),
     // With `--exact` the step would be exclusive too.
     (&[Is(Opt::Exact)], &[With(Opt::Exclusive, "allocation")]),
     // srun still holds an `--exclusive` against these after `--oversubscribe` has undone it.

@@ -31,6 +31,17 @@ fn default_nodes_and_tasks_per_node_do_not_replace_tasks_from_a_variable() {
 }
 
 #[test]
+fn a_default_binding_does_not_undo_a_hint_that_older_releases_keep() {
+    keeps_its_meaning(
+        "cpu-bind = 'none'",
+        "srun --hint=compute_bound --sockets-per-node=2 true",
+        "",
+    );
+    let line = "SLURM_HINT=compute_bound srun --sockets-per-node=2 true";
+    keeps_its_meaning("cpu-bind = 'threads'", line, "");
+}
+
+#[test]
 fn a_default_ignore_pbs_does_not_drop_the_users_lines() {
     keeps_its_meaning("ignore-pbs = true", "sbatch job.sh", "#PBS -q work");
 }
