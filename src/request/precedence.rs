@@ -66,6 +66,14 @@ fn settle_tres_per_task(component: &mut Component, is_empty_gpus_a_rival: bool) 
         });
         return;
     }
+    // Of two variables for the same GPUs, 26.05 takes the list. Older releases refuse them if they differ.
+    let is_listed = |gpus: &Setting| {
+        entries().any(|entry| gres::gpus_in_list(entry).counts.keys().eq(gpus.gpus().counts.keys()))
+    };
+    component.retain(|option| {
+        let is_gpus = option.name == Opt::GpusPerTask && option.asks_for_gpus();
+        !(is_gpus && is_variable(option) && is_listed(option))
+    });
     let stays = |entry: &&[u8]| {
         component.settings().all(|option| is_variable(option) || !are_rivals(entry, option))
     };

@@ -138,6 +138,9 @@ fn an_entry_of_tres_per_task_and_its_own_option_outrank_each_others_variables() 
     ] {
         is_read_alike(line, "");
     }
+    if release() >= "26.05" {
+        is_read_alike("SBATCH_GPUS_PER_TASK=2 SBATCH_TRES_PER_TASK=gres/gpu=1 sbatch job.sh", "");
+    }
     if release() >= "23.11" {
         is_read_alike("SLURM_CPUS_PER_TASK=3 srun --tres-per-task=cpu=2 true", "");
         is_read_alike(
